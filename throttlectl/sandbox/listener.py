@@ -1,8 +1,10 @@
-"""A keep-alive HTTP server on loopback that can also drop a connection on purpose."""
+"""A keep-alive HTTP or HTTPS server on loopback that can also drop a connection on purpose."""
 
 import socket
+import ssl
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -10,6 +12,7 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 
 from throttlectl.sandbox.call import Dropped
+from throttlectl.sandbox.faults import Faults
 from throttlectl.sandbox.wire import Reply, Request
 
 
@@ -17,11 +20,17 @@ class Listener(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, answer: Callable[[Request], Reply]) -> None:
+    def __init__(
+        self, answer: Callable[[Request], Reply], faults: Faults, tls: ssl.SSLContext | None
+    ) -> None:
         super().__init__(("127.0.0.1", 0), _Connection)
         self.answer = answer
+        self.faults = faults
+        self.tls = tls
+        self.accepted = 0
         self.connections: set[socket.socket] = set()
-        self.endpoint = f"http://127.0.0.1:{self.server_address[1]}"
+        scheme = "https" if tls else "http"
+        self.endpoint = f"{scheme}://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def stop(self) -> None:
@@ -29,11 +38,22 @@ class Listener(ThreadingTCPServer):
         self.server_close()
         for connection in list(self.connections):
             with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+                # Beneath TLS, whose state belongs to the thread that serves the connection.
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        connection, address = super().get_request()
+        self.accepted += 1
+        if self.tls:
+            # The handshake is left to the connection's own thread, so that none waits for another.
+            connection = self.tls.wrap_socket(
+                connection, server_side=True, do_handshake_on_connect=False
+            )
+        return connection, address
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        # Clients time out and get killed here as a matter of course.
-        if not isinstance(sys.exception(), ConnectionError):
+        # Clients time out, get killed and refuse our certificate here as a matter of course.
+        if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):
             super().handle_error(request, client_address)
 
 
@@ -45,6 +65,10 @@ class _Connection(BaseHTTPRequestHandler):
     def handle(self) -> None:
         self.server.connections.add(self.connection)
         try:
+            if isinstance(self.connection, ssl.SSLSocket):
+                # A real link spends one round trip on TCP's handshake and one on TLS 1.3's.
+                time.sleep(2 * self.server.faults.latency)
+                self.connection.do_handshake()
             super().handle()
         finally:
             self.server.connections.discard(self.connection)

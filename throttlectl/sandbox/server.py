@@ -1,6 +1,7 @@
-"""The sandbox: a stand-in for AWS that clients reach over HTTP on loopback."""
+"""The sandbox: a stand-in for AWS that clients reach over HTTP or HTTPS on loopback."""
 
 import os
+import tempfile
 import threading
 import time
 import traceback
@@ -17,6 +18,7 @@ from throttlectl.sandbox.listener import Listener
 from throttlectl.sandbox.region import Region, mend_for
 from throttlectl.sandbox.services.functions import Lambda
 from throttlectl.sandbox.services.metrics import Metrics
+from throttlectl.sandbox.tls import issue
 
 _SETUP_KEY = "sandbox-setup"
 _USER_KEY = "oncall"
@@ -29,8 +31,10 @@ class Sandbox:
     account = ACCOUNT
     endpoint: str
 
-    def __init__(self) -> None:
+    def __init__(self, *, tls: bool = False) -> None:
         services.load()
+        self.tls = tls
+        self.ca_bundle: Path | None = None
         self.calls: list[Call] = []
         self.faults = Faults()
         self.build = Builder(self.region)
@@ -41,7 +45,11 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         self.reset()
-        self._listener = Listener(self._answer)
+        context = None
+        if self.tls:
+            self._certificates = tempfile.TemporaryDirectory(prefix="throttlectl-sandbox-")
+            context, self.ca_bundle = issue(Path(self._certificates.name))
+        self._listener = Listener(self._answer, self.faults, context)
         self.endpoint = self._listener.endpoint
         return self
 
@@ -50,6 +58,8 @@ class Sandbox:
         self._listener.stop()
         while self._clients:
             self._clients.popitem()[1].close()
+        if self.tls:
+            self._certificates.cleanup()
 
     def reset(self) -> None:
         """Forget all state, faults and calls."""
@@ -64,13 +74,17 @@ class Sandbox:
         """A boto3 client for set-up and assertions, which faults and the call log pass over."""
         with self._lock:
             if (service, region) not in self._clients:
-                self._clients[service, region] = _setup_client(service, region, self.endpoint)
+                self._clients[service, region] = _setup_client(
+                    service, region, self.endpoint, self.ca_bundle
+                )
             return self._clients[service, region]
 
     def environment(self, home: Path, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """`base` (default: this process's environment), changed so that AWS means the sandbox."""
         base = os.environ if base is None else base
         kept = {name: value for name, value in base.items() if not name.startswith("AWS_")}
+        if self.ca_bundle:
+            kept["AWS_CA_BUNDLE"] = str(self.ca_bundle)
         no_proxy = ",".join(filter(None, ["127.0.0.1", base.get("no_proxy", base.get("NO_PROXY"))]))
         return kept | {
             "AWS_ACCESS_KEY_ID": _USER_KEY,
@@ -98,6 +112,11 @@ class Sandbox:
 
     def count(self, operation: str) -> int:
         return sum(call.operation == operation for call in self.calls)
+
+    @property
+    def connections_accepted(self) -> int:
+        """How many connections clients have opened since the start, set-up clients included."""
+        return self._listener.accepted
 
     def now(self) -> float:
         return time.time() + self._skipped_seconds
@@ -180,7 +199,7 @@ class Sandbox:
             return wire.success(call, handler(call, region)) if handler else emulator.send(request)
 
 
-def _setup_client(service: Any, region: str, endpoint: str) -> Any:
+def _setup_client(service: Any, region: str, endpoint: str, ca_bundle: Path | None) -> Any:
     import boto3
     import botocore.session
     from botocore.config import Config
@@ -198,6 +217,7 @@ def _setup_client(service: Any, region: str, endpoint: str) -> Any:
         service,
         region_name=region,
         endpoint_url=endpoint,
+        verify=str(ca_bundle) if ca_bundle else None,
         aws_access_key_id=_SETUP_KEY,
         aws_secret_access_key=_SECRET,
         config=Config(
