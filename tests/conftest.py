@@ -81,7 +81,6 @@ def warm_cli(cli, monkeypatch):
         lambda *args, **kwargs: type(session).create_client(session, *args, **kwargs)
     )
     monkeypatch.setattr(session, "create_client", create_client)
-    monkeypatch.setattr(session, "register", lambda *_: None)
     monkeypatch.setattr(session_module, "Session", lambda profile: session)
     return cli
 

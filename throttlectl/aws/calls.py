@@ -28,7 +28,10 @@ _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 @contextmanager
 def answer_within(seconds: float) -> Iterator[None]:
-    """Give up on each call after this long, retries included and our own pacing aside."""
+    """Give up on each call after this long, retries included and our own pacing aside.
+
+    A read that is throttled or gets no answer is tried again for all of that time.
+    """
     token = _deadline.set(seconds)
     try:
         yield
@@ -51,6 +54,9 @@ def call(send: Callable[[], R], operation: Operation, pacer: Pacer, endpoint: st
     if operation.writes:
         require_writable()
     deadline = _deadline.get()
+    is_patient = deadline is not None and not operation.writes
+    # Later pauses take over a second each, so a patient read meets its deadline before this count.
+    most_attempts = _BUSY_ATTEMPTS + (deadline if deadline and is_patient else 0)
     spent, faults, busy, maybe_applied = 0.0, 0, 0, False
     while True:
         pacer.wait_turn(operation.name, operation.rates)
@@ -65,14 +71,16 @@ def call(send: Callable[[], R], operation: Operation, pacer: Pacer, endpoint: st
         error.maybe_applied = maybe_applied = maybe_applied or error.maybe_applied
         pause = backoff(busy + faults)
         spent += time.monotonic() - started + pause
-        if isinstance(error, Throttled) or error.code in operation.retry_codes:
+        is_busy = isinstance(error, Throttled) or error.code in operation.retry_codes
+        is_silent = isinstance(error, Unreachable) and error.silent
+        if is_busy or (is_silent and is_patient):
             busy += 1
-            again = busy < _BUSY_ATTEMPTS
+            again = busy < most_attempts
         elif isinstance(error, ServerError | Unreachable):
             faults += 1
             safe = operation.repeatable or not maybe_applied
             # One stalled connection uses up all the time, and must not be what fails a kill.
-            has_time = spent < _FAULT_SECONDS or (operation.writes and faults == 1)
+            has_time = is_patient or spent < _FAULT_SECONDS or (operation.writes and faults == 1)
             again = safe and faults < _FAULT_ATTEMPTS and has_time
         else:
             again = False

@@ -28,6 +28,11 @@ _BAD_CREDENTIALS = {
     "UnrecognizedClientException",
 }
 _NEVER_SENT = (exceptions.ConnectionError,)
+_SILENCE = (
+    exceptions.ConnectTimeoutError,
+    exceptions.ConnectionClosedError,
+    exceptions.ReadTimeoutError,
+)
 SIGN_IN = "Sign in (for SSO: aws sso login), or choose a profile with --profile."
 
 
@@ -65,6 +70,9 @@ class ServerError(AwsError):
 class Unreachable(AwsError):
     """No answer came."""
 
+    silent = False
+    """Nothing refused the call either, so waiting longer may help."""
+
 
 def translate(error: Exception, operation: Operation, endpoint: str) -> AwsError:
     if isinstance(error, exceptions.ClientError):
@@ -78,6 +86,7 @@ def translate(error: Exception, operation: Operation, endpoint: str) -> AwsError
             "Check the network, the region and any --endpoint-url, then try again."
         )
         failure.maybe_applied = not never_sent
+        failure.silent = isinstance(error, _SILENCE)
         return failure
     if isinstance(error, exceptions.ParamValidationError):
         return AwsError(f"{operation.name} cannot be sent: {' '.join(str(error).split())}")

@@ -4,7 +4,6 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
@@ -175,7 +174,6 @@ class Aws:
     def _open_session(self) -> None:
         self._session = Session(profile=self.target.profile)
         self._session.register_component("data_loader", shared_loader())
-        self._session.register("creating-client-class", self._manage_calls)
         self.profile: str | None = self._session.profile
         try:
             # botocore ignores AWS_REGION, which the AWS CLI and the other SDKs put first.
@@ -212,16 +210,23 @@ class Aws:
         url = client.meta.endpoint_url
         if self.target.endpoint_url or not re.search(r"\.(amazonaws\.[a-z.]+|api\.aws)$", url):
             self._custom_endpoints[without_login(url)] = None
+        self._manage_calls(client)
         return client
 
-    def _manage_calls(self, **event: Any) -> None:
-        def managed(client: Any, name: str, parameters: dict[str, Any]) -> Any:
-            operation = OPERATIONS[client.meta.service_model.service_name, name]
-            send: Callable[[], Any] = partial(unmanaged, client, name, parameters)
-            return call(send, operation, self.pacer, without_login(client.meta.endpoint_url))
+    def _manage_calls(self, client: BaseClient) -> None:
+        """Route this client's calls, its paginators' too, through `call`.
 
-        unmanaged = vars(BaseClient)["_make_api_call"]
-        event["class_attributes"]["_make_api_call"] = managed
+        Only this one client changes. Those that botocore makes to sign in stay as they are.
+        """
+        service = client.meta.service_model.service_name
+        endpoint = without_login(client.meta.endpoint_url)
+
+        def managed(method: str, name: str, /, **parameters: Any) -> Any:
+            send = partial(getattr(type(client), method), client, **parameters)
+            return call(send, OPERATIONS[service, name], self.pacer, endpoint)
+
+        for method, name in client.meta.method_to_api_mapping.items():
+            setattr(client, method, partial(managed, method, name))
 
     def _ask_sts(self) -> Identity:
         reply = cast("STSClient", self.client("sts")).get_caller_identity()
