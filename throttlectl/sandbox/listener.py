@@ -67,6 +67,8 @@ class _Connection(BaseHTTPRequestHandler):
         try:
             if isinstance(self.connection, ssl.SSLSocket):
                 # A real link spends one round trip on TCP's handshake and one on TLS 1.3's.
+                # Both count from the client's hello, so that none of its own work hides in them.
+                socket.socket.recv(self.connection, 1, socket.MSG_PEEK)
                 time.sleep(2 * self.server.faults.latency)
                 self.connection.do_handshake()
             super().handle()
