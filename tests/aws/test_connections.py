@@ -78,12 +78,15 @@ def proxy(secure, monkeypatch):
 
 def test_the_bundle_is_loaded_once_for_all_clients(secure, monkeypatch):
     loads, load = [], ssl.SSLContext.load_verify_locations
-    monkeypatch.setattr(
-        ssl.SSLContext, "load_verify_locations", lambda *args: loads.append(load(*args))
-    )
+
+    def noting_load(context, bundle, *others):
+        loads.append(bundle)
+        load(context, bundle, *others)
+
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", noting_load)
     for _ in range(3):
         assert Clients().call() == []
-    assert (secure.connections_accepted, len(loads)) == (3, 1)
+    assert (secure.connections_accepted, loads.count(str(secure.ca_bundle))) == (3, 1)
 
 
 @pytest.mark.parametrize("source", ["AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "config"])

@@ -44,7 +44,11 @@ def prepare(session: Session) -> str:
     """Make botocore use our connections in this process. Returns the session's CA bundle."""
     AWSHTTPSConnectionPool.ConnectionCls = _Connection
     chosen = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
-    return os.path.expanduser(chosen or str(get_cert_path(True)))
+    bundle = os.path.expanduser(chosen or str(get_cert_path(True)))
+    # OpenSSL parses it on another core while the first client is built. The thread is no daemon,
+    # because OpenSSL can crash if the interpreter exits beneath it.
+    threading.Thread(target=_trusting, args=(bundle,), daemon=False).start()
+    return bundle
 
 
 def warm(aws: Clients, service: str, connections: int = 1) -> Future[None]:
@@ -88,10 +92,8 @@ class _Connection(AWSHTTPSConnection):
             self.shake_hands()
 
     def shake_hands(self) -> None:
-        # A bundle that cannot be read is left to urllib3, which reports it as it always does.
-        with suppress(OSError):
-            if self.ca_certs:
-                self.ssl_context = _trusting(self.ca_certs)
+        if self.ca_certs and (shared := _trusting(self.ca_certs)):
+            self.ssl_context = shared
         super().connect()
 
     def _take_over_spare(self) -> bool:
@@ -124,9 +126,11 @@ def _is_open(connection: ssl.SSLSocket) -> bool:
     return False
 
 
-def _trusting(bundle: str) -> ssl.SSLContext:
-    with _loading:
+def _trusting(bundle: str) -> ssl.SSLContext | None:
+    """None if the bundle cannot be read. urllib3 then tries it too, and reports the fault."""
+    with _loading, suppress(OSError):
         return _load(bundle)
+    return None
 
 
 @cache
