@@ -7,7 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.bench_kill import GET_FUNCTION_PER_SECOND, kill
+from benchmarks.bench_concurrency import GET_FUNCTION_PER_SECOND
+from benchmarks.bench_kill import kill
 from benchmarks.harness import THROTTLECTL, TOOLS, Bench, Result, Timing, bench, memory, ratio
 from throttlectl.sandbox.api_builder import rest_api
 from throttlectl.sandbox.plan_builder import PlanBuilder

@@ -1,17 +1,23 @@
-"""The safe kill beside one blind AWS CLI call, and the function sweep beside its floor."""
+"""The safe kill over TLS, beside the AWS CLI: one blind call, and the same checks and steps."""
 
+import json
+import statistics
 import time
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
-from benchmarks.harness import Bench, Result, bench, medians, memory, ratio
+from benchmarks.harness import Bench, Result, bench, in_turn, medians, ratio
 
-FUNCTIONS = 1000
-GET_FUNCTION_PER_SECOND = 100
+# The most that a kill may take, as a multiple of one blind call, by seconds a round trip.
+GOALS = {0.040: 1.0, 0.120: 1.5}
 
 
 def run() -> list[Result]:
-    with bench() as b:
+    results = []
+    with bench(tls=True) as b:
         build = b.sandbox.build
-        build.functions(FUNCTIONS - 2)
+        build.functions(998)
         variables = {"TABLE": "orders"}
         build.function("worker", 20, environment=variables)
         build.trigger("worker", max_concurrency=20)
@@ -19,17 +25,28 @@ def run() -> list[Result]:
         build.alias("aliased", "live")
         build.trigger("aliased")
         build.trigger("aliased:live")
-        peer, simple, aliased = medians(
-            lambda: blind_put(b), lambda: kill(b, "worker"), lambda: kill(b, "aliased"), rounds=15
-        )
-        sweep = b.throttlectl("concurrency", "list", "-o", "json")
-    blind, floor = "aws lambda put-function-concurrency", FUNCTIONS / GET_FUNCTION_PER_SECOND
+        for round_trip, goal in GOALS.items():
+            b.sandbox.faults.latency = round_trip
+            results += compare(b, f"kill at {round_trip * 1000:.0f} ms", goal)
+    return results
+
+
+def compare(b: Bench, job: str, goal: float) -> list[Result]:
+    simple_kill, aliased_kill = partial(kill, b, "worker"), partial(kill, b, "aliased")
+    blind, simple, aliased = in_turn(partial(blind_put, b), simple_kill, aliased_kill, rounds=15)
+    by_hand, ours = medians(partial(kill_by_hand, b, "worker"), simple_kill, rounds=3)
+    median, peer = statistics.median, "aws lambda put-function-concurrency"
     return [
-        ratio("kill, one SQS trigger", simple, blind, peer, 1.0),
-        ratio("kill, an alias and two triggers", aliased, blind, peer, 1.0),
-        ratio("concurrency list, 1,000 functions", sweep.seconds, "floor", floor, 1.2),
-        memory("concurrency list, 1,000 functions", sweep.megabytes, 150),
+        ratio(f"{job}, one SQS trigger", median(simple), peer, median(blind), goal),
+        ratio(f"{job}, an alias and two triggers", median(aliased), peer, median(blind), goal),
+        ratio(f"{job}, one SQS trigger", ours, "AWS CLI, the same checks and steps", by_hand, 0.25),
+        Result(f"{job}, the middle half of the rounds", spread(simple), spread(blind)),
     ]
+
+
+def spread(samples: Sequence[float]) -> str:
+    lower, _, upper = statistics.quantiles(samples)
+    return f"{lower:.2f} to {upper:.2f} s"
 
 
 def blind_put(b: Bench) -> float:
@@ -42,3 +59,49 @@ def kill(b: Bench, name: str) -> float:
     seconds = b.throttlectl("kill", name, "--yes").seconds
     b.throttlectl("restore", name, "--yes")
     return seconds
+
+
+def kill_by_hand(b: Bench, name: str) -> float:
+    """A runbook's commands, one after another, for a function with one queue and no alias."""
+    lambda_ = b.sandbox.client("lambda")
+    (trigger,) = lambda_.list_event_source_mappings(FunctionName=name)["EventSourceMappings"]
+    reserved = lambda_.get_function_concurrency(FunctionName=name)["ReservedConcurrentExecutions"]
+    queue = trigger["EventSourceArn"].rpartition(":")[2]
+    url = b.sandbox.client("sqs").get_queue_url(QueueName=queue)["QueueUrl"]
+    function, mapping = f"--function-name {name}", f"--uuid {trigger['UUID']}"
+    commands = [
+        "sts get-caller-identity",
+        f"lambda get-function {function}",
+        f"lambda get-function-concurrency {function}",
+        f"lambda list-aliases {function}",
+        f"lambda list-function-event-invoke-configs {function}",
+        f"lambda list-provisioned-concurrency-configs {function}",
+        "lambda list-event-source-mappings",
+        "pipes list-pipes",
+        get_metric("AWS/Lambda", "AsyncEventsReceived", "FunctionName", name),
+        f"sqs get-queue-attributes --queue-url {url} --attribute-names All",
+        get_metric("AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", queue),
+        f"ssm put-parameter --name /runbook/{name} --type String --overwrite --value {reserved}",
+        f"lambda update-event-source-mapping {mapping} --no-enabled",
+        f"lambda put-function-concurrency {function} --reserved-concurrent-executions 0",
+        f"lambda get-event-source-mapping {mapping}",
+        f"lambda get-function-concurrency {function}",
+    ]
+    # The CLI exits 254 to say that the function has no policy.
+    seconds = b.aws("lambda", "get-policy", *function.split(), exits=(0, 254)).seconds
+    seconds += sum(b.aws(*command.split()).seconds for command in commands)
+    lambda_.put_function_concurrency(FunctionName=name, ReservedConcurrentExecutions=reserved)
+    lambda_.update_event_source_mapping(UUID=trigger["UUID"], Enabled=True)
+    return seconds
+
+
+def get_metric(namespace: str, name: str, dimension: str, value: str) -> str:
+    dimensions = [{"Name": dimension, "Value": value}]
+    metric = {"Namespace": namespace, "MetricName": name, "Dimensions": dimensions}
+    query = {"Id": "m", "MetricStat": {"Metric": metric, "Period": 60, "Stat": "Maximum"}}
+    now = datetime.now(UTC)
+    return (
+        f"cloudwatch get-metric-data --start-time {(now - timedelta(hours=1)).isoformat()} "
+        f"--end-time {now.isoformat()} "
+        f"--metric-data-queries {json.dumps([query], separators=(',', ':'))}"
+    )

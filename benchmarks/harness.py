@@ -76,27 +76,31 @@ class Bench:
     def throttlectl(self, *arguments: str, exits: Sequence[int] = (0,)) -> Timing:
         return self.time(THROTTLECTL, *arguments, exits=exits)
 
-    def aws(self, *arguments: str) -> Timing:
-        return self.time(AWS_CLI, *arguments)
+    def aws(self, *arguments: str, exits: Sequence[int] = (0,)) -> Timing:
+        return self.time(AWS_CLI, *arguments, exits=exits)
 
 
 @contextmanager
-def bench() -> Iterator[Bench]:
+def bench(*, tls: bool = False) -> Iterator[Bench]:
     """An empty sandbox at 40 ms a round trip, with AWS's rate limits on."""
     from throttlectl.sandbox.server import Sandbox
 
     # As an install does, even where PYTHONDONTWRITEBYTECODE is set.
     compileall.compile_dir(ROOT / "throttlectl", quiet=1)
-    with Sandbox() as sandbox, tempfile.TemporaryDirectory() as home:
+    with Sandbox(tls=tls) as sandbox, tempfile.TemporaryDirectory() as home:
         sandbox.faults.latency = ROUND_TRIP
         sandbox.faults.rate_limits = True
         yield Bench(sandbox, sandbox.environment(Path(home)))
 
 
-def medians(*contenders: Callable[[], float], rounds: int = 9) -> list[float]:
+def in_turn(*contenders: Callable[[], float], rounds: int) -> list[Sequence[float]]:
     """Run the contenders in turn, so that noise falls on all alike; the first round warms up."""
     samples = [[contender() for contender in contenders] for _ in range(rounds + 1)]
-    return [statistics.median(column) for column in zip(*samples[1:], strict=True)]
+    return list(zip(*samples[1:], strict=True))
+
+
+def medians(*contenders: Callable[[], float], rounds: int = 9) -> list[float]:
+    return [statistics.median(samples) for samples in in_turn(*contenders, rounds=rounds)]
 
 
 def ratio(job: str, seconds: float, peer: str, peer_seconds: float, at_most: float) -> Result:
