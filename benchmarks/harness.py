@@ -90,7 +90,12 @@ def bench(*, tls: bool = False) -> Iterator[Bench]:
     with Sandbox(tls=tls) as sandbox, tempfile.TemporaryDirectory() as home:
         sandbox.faults.latency = ROUND_TRIP
         sandbox.faults.rate_limits = True
-        yield Bench(sandbox, sandbox.environment(Path(home)))
+        environment = sandbox.environment(Path(home))
+        if tls:
+            # As on AWS, a handshake made for one service must be of no use to another.
+            for service in ("CLOUDWATCH", "PIPES", "SQS", "SSM", "STS"):
+                environment[f"AWS_ENDPOINT_URL_{service}"] = sandbox.add_endpoint()
+        yield Bench(sandbox, environment)
 
 
 def in_turn(*contenders: Callable[[], float], rounds: int) -> list[Sequence[float]]:

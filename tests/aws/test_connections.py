@@ -104,10 +104,16 @@ def test_a_call_uses_the_warm_connection(secure, monkeypatch, tmp_path, source):
     assert secure.connections_accepted == 2
 
 
+def test_a_warm_connection_serves_only_its_own_endpoint(secure):
+    warm(Clients(), "lambda").result()
+    assert Clients(secure.add_endpoint()).call() == []
+    assert secure.connections_accepted == 2
+
+
 def test_a_warm_connection_that_the_server_closed_is_replaced(secure):
     aws = Clients()
     warm(aws, "lambda").result()
-    for connection in list(secure._listener.connections):
+    for connection in list(secure._listeners[0].connections):
         socket.socket.shutdown(connection, socket.SHUT_RDWR)
     assert aws.call() == []
     assert secure.connections_accepted == 2

@@ -45,21 +45,27 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         self.reset()
-        context = None
+        self._context = None
         if self.tls:
             self._certificates = tempfile.TemporaryDirectory(prefix="throttlectl-sandbox-")
-            context, self.ca_bundle = issue(Path(self._certificates.name))
-        self._listener = Listener(self._answer, self.faults, context)
-        self.endpoint = self._listener.endpoint
+            self._context, self.ca_bundle = issue(Path(self._certificates.name))
+        self._listeners: list[Listener] = []
+        self.endpoint = self.add_endpoint()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.faults.clear()
-        self._listener.stop()
+        for listener in self._listeners:
+            listener.stop()
         while self._clients:
             self._clients.popitem()[1].close()
         if self.tls:
             self._certificates.cleanup()
+
+    def add_endpoint(self) -> str:
+        """Another address for the same account, since on AWS no two services share a connection."""
+        self._listeners.append(Listener(self._answer, self.faults, self._context))
+        return self._listeners[-1].endpoint
 
     def reset(self) -> None:
         """Forget all state, faults and calls."""
@@ -116,7 +122,7 @@ class Sandbox:
     @property
     def connections_accepted(self) -> int:
         """How many connections clients have opened since the start, set-up clients included."""
-        return self._listener.accepted
+        return sum(listener.accepted for listener in self._listeners)
 
     def now(self) -> float:
         return time.time() + self._skipped_seconds
