@@ -11,7 +11,8 @@ from typing import TypeVar
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.parsers import ResponseParserError
 
-from throttlectl.aws.errors import AwsError, ServerError, Throttled, Unreachable, translate
+from throttlectl.aws.credentials import SignIn
+from throttlectl.aws.errors import EXPIRED, AwsError, ServerError, Throttled, Unreachable, translate
 from throttlectl.aws.operations import Operation
 from throttlectl.aws.pacing import Pacer
 from throttlectl.errors import Refused
@@ -48,7 +49,9 @@ def require_writable() -> None:
         raise Refused("THROTTLECTL_READ_ONLY is set, so nothing was changed. Unset it to write.")
 
 
-def call(send: Callable[[], R], operation: Operation, pacer: Pacer, endpoint: str) -> R:
+def call(
+    send: Callable[[], R], operation: Operation, pacer: Pacer, endpoint: str, sign_in: SignIn
+) -> R:
     """Send until AWS gives a final answer. botocore's own retries are off: they cannot be
     paced, and they hide whether an earlier attempt may have landed."""
     if operation.writes:
@@ -58,8 +61,15 @@ def call(send: Callable[[], R], operation: Operation, pacer: Pacer, endpoint: st
     # Later pauses take over a second each, so a patient read meets its deadline before this count.
     most_attempts = _BUSY_ATTEMPTS + (deadline if deadline and is_patient else 0)
     spent, faults, busy, maybe_applied = 0.0, 0, 0, False
+    has_renewed = False
     while True:
         pacer.wait_turn(operation.name, operation.rates)
+        try:
+            sign_in.ensure()  # Before the clock starts, since it may wait for an MFA code.
+        except AwsError as failure:
+            failure.maybe_applied = maybe_applied
+            raise
+        key = sign_in.access_key
         started = time.monotonic()
         try:
             return send() if deadline is None else spawn(send).result(deadline - spent)
@@ -71,6 +81,16 @@ def call(send: Callable[[], R], operation: Operation, pacer: Pacer, endpoint: st
         error.maybe_applied = maybe_applied = maybe_applied or error.maybe_applied
         pause = backoff(busy + faults)
         spent += time.monotonic() - started + pause
+        if (
+            error.code in EXPIRED
+            and not has_renewed
+            and (operation.repeatable or not maybe_applied)
+        ):
+            has_renewed = True
+            if sign_in.replace(key):
+                continue
+            error = sign_in.failure or error
+            error.maybe_applied = maybe_applied
         is_busy = isinstance(error, Throttled) or error.code in operation.retry_codes
         is_silent = isinstance(error, Unreachable) and error.silent
         if is_busy or (is_silent and is_patient):

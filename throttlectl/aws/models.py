@@ -1,6 +1,8 @@
 """botocore's service models, loaded in about half its usual time. This is on a kill's path."""
 
+import gzip
 import json
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -8,13 +10,19 @@ from botocore.loaders import JSONFileLoader, Loader
 
 
 class _PlainFileLoader(JSONFileLoader):
-    def _load_file(self, full_path: str, open_method: Any) -> Any:
+    def load_file(self, file_path: str) -> Any:
         """Into dicts, which keep their order and parse twice as fast as botocore's OrderedDicts."""
-        try:
-            with open_method(full_path, "rb") as file:
-                return json.load(file)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        with (
+            suppress(FileNotFoundError, NotADirectoryError),
+            open(f"{file_path}.json", "rb") as plain,
+        ):
+            return json.load(plain)
+        with (
+            suppress(FileNotFoundError, NotADirectoryError),
+            gzip.open(f"{file_path}.json.gz") as packed,
+        ):
+            return json.load(packed)
+        return super().load_file(file_path)
 
 
 class _AnyService(list[str]):

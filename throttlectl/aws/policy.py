@@ -6,16 +6,25 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from botocore.exceptions import UnknownRegionError
+from botocore.session import Session
+
 import throttlectl.aws
 from throttlectl.aws.operations import OPERATIONS
+from throttlectl.aws.session import region_in_force
 
 
 def build_policy(
-    *, read_only: bool, region: str | None, account: str | None, tables: Sequence[str]
+    *,
+    read_only: bool,
+    partition: str,
+    region: str | None,
+    account: str | None,
+    tables: Sequence[str],
 ) -> dict[str, Any]:
     for module in pkgutil.iter_modules(throttlectl.aws.__path__, "throttlectl.aws."):
         importlib.import_module(module.name)
-    scope = {"partition": _partition(region), "region": region or "*", "account": account or "*"}
+    scope = {"partition": partition, "region": region or "*", "account": account or "*"}
     resources_by_action: dict[str, set[str]] = defaultdict(set)
     for operation in OPERATIONS.values():
         if not (read_only and operation.writes):
@@ -35,11 +44,11 @@ def build_policy(
     return {"Version": "2012-10-17", "Statement": statements}
 
 
-def _partition(region: str | None) -> str:
-    import botocore.session
-    from botocore.exceptions import UnknownRegionError
-
+def partition_in_force(profile: str | None, region: str | None) -> str:
+    """That of the region that any other command would use. IAM refuses another partition's ARNs."""
+    session = Session(profile=profile)
+    region = region_in_force(session, region)
     try:
-        return botocore.session.Session().get_partition_for_region(region) if region else "aws"
+        return session.get_partition_for_region(region) if region else "aws"
     except UnknownRegionError:
         return "aws"

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 from botocore.client import BaseClient
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import BotoCoreError
 from botocore.session import Session
 
 from throttlectl import __version__
+from throttlectl.aws import connections
 from throttlectl.aws.calls import call
-from throttlectl.aws.errors import credentials_error
+from throttlectl.aws.credentials import SignIn
 from throttlectl.aws.models import shared_loader
 from throttlectl.aws.operations import OPERATIONS, declare
 from throttlectl.aws.pacing import Pacer
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 declare("sts", "GetCallerIdentity", actions=())
 
 _CONFIG = Config(
-    connect_timeout=3,
+    connect_timeout=connections.CONNECT_SECONDS,
     read_timeout=8,
     retries={"mode": "standard", "total_max_attempts": 1},
     max_pool_connections=64,
@@ -58,12 +59,29 @@ class Identity:
     """Seconds by which this machine's clock is behind AWS's; 0 if too few to matter."""
 
 
+def region_in_force(session: Session, given: str | None) -> str | None:
+    """The option, the environment or the profile, in that order."""
+    # botocore ignores AWS_REGION, which the AWS CLI and the other SDKs put first.
+    region = given or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    return region or _read_profile(session).get("region")
+
+
+def _read_profile(session: Session) -> dict[str, Any]:
+    try:
+        return session.get_scoped_config()
+    except BotoCoreError as error:
+        raise Failure(f"{error}. Check --profile, AWS_PROFILE and ~/.aws/config.") from None
+
+
 class Aws:
     """Uses botocore directly: boto3 adds import time and nothing that we need."""
 
-    def __init__(self, target: Target, pacer: Pacer | None = None) -> None:
+    def __init__(
+        self, target: Target, pacer: Pacer | None = None, sign_in: SignIn | None = None
+    ) -> None:
         self.target = target
         self.pacer = pacer or Pacer()
+        self.sign_in = sign_in or SignIn()
         self._clients: dict[str, BaseClient] = {}
         self._creating = threading.Lock()
         self._identifying = threading.Lock()
@@ -76,6 +94,7 @@ class Aws:
     def renew(self) -> None:
         """Read the credentials afresh, for a command that outlives them."""
         with self._creating:
+            self.sign_in.reset()
             self._open_session()
             self._clients.clear()
         with self._identifying:  # they may be another account's
@@ -175,29 +194,18 @@ class Aws:
         self._session = Session(profile=self.target.profile)
         self._session.register_component("data_loader", shared_loader())
         self.profile: str | None = self._session.profile
-        try:
-            # botocore ignores AWS_REGION, which the AWS CLI and the other SDKs put first.
-            region = (
-                self.target.region
-                or os.environ.get("AWS_REGION")
-                or self._session.get_config_variable("region")
-            )
-            self._session.get_scoped_config()
-        except BotoCoreError as error:
-            raise Failure(f"{error}. Check --profile, AWS_PROFILE and ~/.aws/config.") from None
+        region = region_in_force(self._session, self.target.region)
+        _read_profile(self._session)
         if not region:
             raise UsageError("No region is set. Add --region, or set AWS_REGION.")
         self.region: str = region
+        # Or botocore would sign in at another region's STS, perhaps in another partition.
+        self._session.set_config_variable("region", region)
+        self.ca_bundle = connections.prepare(self._session)
+        self.sign_in.serve(self._session)
 
     def _create_client(self, service: str) -> BaseClient:
-        try:
-            # Fetched here, so that SSO or an MFA prompt does not count against a call's deadline.
-            credentials = self._session.get_credentials()
-            if credentials is None:
-                raise NoCredentialsError
-            credentials.get_frozen_credentials()
-        except (BotoCoreError, ClientError, RuntimeError) as error:
-            raise credentials_error(error) from None
+        self.sign_in.ensure()
         try:
             client = self._session.create_client(
                 service, self.region, endpoint_url=self.target.endpoint_url, config=_CONFIG
@@ -223,7 +231,7 @@ class Aws:
 
         def managed(method: str, name: str, /, **parameters: Any) -> Any:
             send = partial(getattr(type(client), method), client, **parameters)
-            return call(send, OPERATIONS[service, name], self.pacer, endpoint)
+            return call(send, OPERATIONS[service, name], self.pacer, endpoint, self.sign_in)
 
         for method, name in client.meta.method_to_api_mapping.items():
             setattr(client, method, partial(managed, method, name))

@@ -1,9 +1,11 @@
 """The decorator that gives every command the common options and one way of failing."""
 
+import errno
 import inspect
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import is_dataclass
 from typing import Annotated, Any, Literal
 
@@ -20,6 +22,21 @@ Handler = Callable[..., Exit | None]
 Access = Literal["offline", "reads", "writes"]
 
 _MOST_REASON_CHARACTERS = 500
+_DISK_FULL = "The disk is full: free some space, or send the output elsewhere."
+_NO_ACCESS = "Check the path and its permissions."
+# Errors that come from the machine and not from a bug, and what to do about each.
+_SYSTEM_FAULTS = {
+    errno.ENOSPC: _DISK_FULL,
+    errno.EDQUOT: _DISK_FULL,
+    errno.EFBIG: "Raise `ulimit -f`, or send the output elsewhere.",
+    errno.EIO: "Check the disk or the terminal that the output goes to.",
+    errno.EACCES: _NO_ACCESS,
+    errno.EPERM: _NO_ACCESS,
+    errno.EROFS: _NO_ACCESS,
+    errno.EMFILE: "Raise `ulimit -n`.",
+    errno.ENFILE: "Close some programs.",
+    errno.ENOMEM: "Free some memory.",
+}
 
 
 def account_id(typed: str | None) -> str | None:
@@ -152,15 +169,24 @@ def _run(handler: Handler, run: Run, values: dict[str, Any]) -> int:
     except KeyboardInterrupt:
         note, code = Note("Interrupted.", tone="warning"), Exit.INTERRUPTED
     except Exception as error:
-        if os.environ.get("THROTTLECTL_DEBUG"):
+        advice = "Check `throttlectl history`." if run.has_written else "Nothing was changed."
+        if isinstance(error, OSError) and error.errno in _SYSTEM_FAULTS:
+            note = Note(f"Error: {_system_fault(error)} {advice}", tone="bad")
+        elif os.environ.get("THROTTLECTL_DEBUG"):
             raise
-        advice = "Check `throttlectl history`. " if run.has_written else "Nothing was changed. "
-        note = Note(
-            f"Error: throttlectl has a bug ({type(error).__name__}: {str(error)[:200]}). {advice}"
-            "THROTTLECTL_DEBUG=1 shows the traceback to report.",
-            tone="bad",
-        )
+        else:
+            note = Note(
+                f"Error: throttlectl has a bug ({type(error).__name__}: {str(error)[:200]}). "
+                f"{advice} THROTTLECTL_DEBUG=1 shows the traceback to report.",
+                tone="bad",
+            )
         code = Exit.INCOMPLETE if run.has_written else Exit.FAILED
-    run.console.activity.clear()
-    run.console.tell(note)
+    with suppress(OSError):  # With stderr on a full disk, the exit code is all that can be told.
+        run.console.activity.clear()
+        run.console.tell(note)
     return int(code)
+
+
+def _system_fault(error: OSError) -> str:
+    cause = f"{error.strerror} ({error.filename})" if error.filename else error.strerror
+    return f"{cause}. {_SYSTEM_FAULTS[error.errno or 0]}"

@@ -49,7 +49,7 @@ def iam_policy(
     It is built from the calls that the code declares, and asks AWS nothing. --region and
     --account narrow it.
     """
-    from throttlectl.aws.policy import build_policy
+    from throttlectl.aws.policy import build_policy, partition_in_force
     from throttlectl.limits.tenants.tables import configured_tables
 
     region = run.options.region
@@ -62,7 +62,13 @@ def iam_policy(
                 raise UsageError(f"{option} {value!r} cannot be part of an ARN. Check it.")
     configured = [] if tables else [table.name for table in configured_tables(config)]
     covered = tables or configured or _USUAL_TABLES
-    policy = build_policy(read_only=read_only, region=region, account=account, tables=covered)
+    policy = build_policy(
+        read_only=read_only,
+        partition=partition_in_force(run.options.profile, region),
+        region=region,
+        account=account,
+        tables=covered,
+    )
     run.console.write(json.dumps(policy, indent=2))
     if not tables:
         which = "configured" if configured else "usual"

@@ -1,14 +1,18 @@
 """What one run of a command works with."""
 
+import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from throttlectl.cli.sign_in_terminal import SignInTerminal
 from throttlectl.errors import Exit, Failure, Note
 from throttlectl.output.blocks import Block, Format
 from throttlectl.output.console import Console
 
 if TYPE_CHECKING:
+    from throttlectl.aws.credentials import SignIn
     from throttlectl.aws.session import Aws
     from throttlectl.changes.change_set import ChangeSet
     from throttlectl.changes.ledger import Ledger
@@ -31,6 +35,9 @@ class Run:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.console = Console(options.output)
+        self.console.activity = self._terminal = SignInTerminal(self.console)
+        self._sign_in: SignIn | None = None
+        self._connecting = threading.Lock()
         self.incomplete = False
         self.has_written = False
 
@@ -45,12 +52,19 @@ class Run:
         return Ledger(self.aws)
 
     def connect(self, region: str | None) -> "Aws":
+        from throttlectl.aws.credentials import SignIn
         from throttlectl.aws.pacing import Pacer
         from throttlectl.aws.session import Aws, Target
 
         options = self.options
         target = Target(options.profile, region, options.endpoint_url, options.account)
-        aws = Aws(target, Pacer(self.console.activity.countdown))
+        with self._connecting:
+            self._sign_in = self._sign_in or SignIn(self._terminal)
+            aws = Aws(target, Pacer(self.console.activity.countdown), self._sign_in)
+            # Any MFA code is asked for now, before the command starts to time its lookups.
+            # A failure comes up again at the first call, and some commands need none.
+            with suppress(Failure):
+                aws.sign_in.ensure()
         aws.check_account()
         return aws
 

@@ -29,10 +29,19 @@ _WELCOME = Note(
         "throttlectl restore order-worker",
     ),
 )
+_PROFILES = Note(
+    "To rehearse signing in, add --profile sso, role or mfa. Any 6 digits but 000000 are an MFA "
+    "code, once. `aws configure list-profiles` names the other profiles."
+)
 
 
 @app.command(
-    epilog=examples("sandbox", "sandbox -- throttlectl status", "sandbox -- sh rehearsal.sh"),
+    epilog=examples(
+        "sandbox",
+        "sandbox -- throttlectl status",
+        "sandbox -- sh rehearsal.sh",
+        "sandbox --tls --profiles",
+    ),
     context_settings={"allow_interspersed_args": False},
 )
 def sandbox(
@@ -40,6 +49,13 @@ def sandbox(
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND...]", help="What to run. Default: a shell."),
     ] = None,
+    tls: Annotated[
+        bool, typer.Option("--tls", help="Serve HTTPS, with AWS_CA_BUNDLE set to trust it.")
+    ] = False,
+    profiles: Annotated[
+        bool,
+        typer.Option("--profiles", help="Add sample SSO, role and MFA profiles, in a new HOME."),
+    ] = False,
 ) -> None:
     """Rehearse on a simulated account in mid-incident.
 
@@ -49,19 +65,26 @@ def sandbox(
     console = Console()
     try:
         from throttlectl.sandbox.incident import populate
+        from throttlectl.sandbox.profiles import write_profiles
         from throttlectl.sandbox.server import Sandbox
     except ModuleNotFoundError as missing:
         text = f"Error: the sandbox needs {missing.name}. In a clone of throttlectl, run:"
         console.tell(Note(text, ("pip install '.[sandbox]'",), "bad"))
         raise typer.Exit(Exit.FAILED) from None
-    with Sandbox() as server, tempfile.TemporaryDirectory(prefix="throttlectl-") as home:
+    with Sandbox(tls=tls) as server, tempfile.TemporaryDirectory(prefix="throttlectl-") as home:
         with console.activity.progress("Starting the sandbox"):
             populate(server)
         environment = server.environment(Path(home))
+        if profiles:
+            environment |= write_profiles(Path(home), server.now())
         # This very throttlectl, even if it was run from an environment that is not on PATH.
         scripts = str(Path(sys.executable).parent)
         environment["PATH"] = os.pathsep.join([scripts, environment.get("PATH", os.defpath)])
-        code = _run(command or _open_shell(environment), environment, console)
+        if not command:
+            command = _open_shell(environment)
+            if profiles:
+                console.tell(_PROFILES)
+        code = _run(command, environment, console)
     raise typer.Exit(code)
 
 

@@ -1,12 +1,42 @@
 """A request to AWS and its possible failures, free of any wire format."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 ACCOUNT = "123456789012"
 DEFAULT_REGION = "us-east-1"
+CONTAINER = "container"
+"""The service of a container's credentials endpoint, for which botocore has no model."""
+CONTAINER_PATH = "/container-credentials"
 
 Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RoleSession:
+    """Temporary credentials. Their access key spells them out, so every region knows them."""
+
+    role: str
+    name: str
+    expires: int
+
+    @classmethod
+    def of(cls, access_key: str) -> "RoleSession | None":
+        match = re.fullmatch(r"ASIA:([^:]+):([^:]+):([0-9]+)", access_key)
+        return cls(match[1], match[2], int(match[3])) if match else None
+
+    @property
+    def access_key(self) -> str:
+        return f"ASIA:{self.role}:{self.name}:{self.expires}"
+
+    @property
+    def token(self) -> str:
+        return f"session-token-{self.expires}"
+
+    @property
+    def arn(self) -> str:
+        return f"arn:aws:sts::{ACCOUNT}:assumed-role/{self.role}/{self.name}"
 
 
 @dataclass
@@ -24,10 +54,14 @@ class Call:
     """The IAM policy in force when the call arrived; None allows everything."""
     error: str | None = None
     """The error code it was answered with, once answered."""
+    token: str = field(default="", repr=False)
+    """The session token of a signed call, or the bearer token of an unsigned one."""
 
     @property
     def caller(self) -> str:
         """Each access key is a user of that name, so a teammate is just another key."""
+        if session := RoleSession.of(self.access_key):
+            return session.arn
         return f"arn:aws:iam::{ACCOUNT}:user/{self.access_key}"
 
 

@@ -179,7 +179,11 @@ def _error(kind: Kind, call: Call) -> AwsError | None:
             message = "Unable to complete operation due to concurrent modification."
             return AwsError(code, f"{message} Please try again later.", 409)
         case "expired":
-            bare = call.service in ("cloudformation", "cloudwatch", "sns", "sqs", "sts")
-            code = "ExpiredToken" if bare else "ExpiredTokenException"
-            return AwsError(code, "The security token included in the request is expired", 403)
+            return expired(call)
     return None
+
+
+def expired(call: Call) -> AwsError:
+    bare = call.service in ("cloudformation", "cloudwatch", "sns", "sqs", "sts")
+    code = "ExpiredToken" if bare else "ExpiredTokenException"
+    return AwsError(code, "The security token included in the request is expired", 403)

@@ -33,6 +33,16 @@ _RESOURCE_PARAMS = {
     "sqs": {"QueueName": "{}"},
     "ssm": {"Name": "parameter/{}", "Names": "parameter/{}", "Path": "parameter/{}"},
 }
+# The policy is that of whoever has signed in, and has no say in signing in.
+_NOT_UNDER_THE_POLICY = {
+    "AssumeRole",
+    "AssumeRoleWithWebIdentity",
+    "CreateOAuth2Token",
+    "CreateToken",
+    "GetCallerIdentity",
+    "GetCredentials",
+    "GetRoleCredentials",
+}
 _WITHOUT_RESOURCE = {
     "CreateEventSourceMapping",
     "DescribeAlarmsForMetric",
@@ -42,7 +52,7 @@ _WITHOUT_RESOURCE = {
 
 def check(call: Call) -> None:
     """Raise the denial that the call's policy leads to, if any."""
-    if call.policy is None or call.operation == "GetCallerIdentity":
+    if call.policy is None or call.operation in _NOT_UNDER_THE_POLICY:
         return
     for action, resource in permissions(call):
         if not allows(call.policy, action, resource):

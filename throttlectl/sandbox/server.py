@@ -18,6 +18,7 @@ from throttlectl.sandbox.listener import Listener
 from throttlectl.sandbox.region import Region, mend_for
 from throttlectl.sandbox.services.functions import Lambda
 from throttlectl.sandbox.services.metrics import Metrics
+from throttlectl.sandbox.services.sign_in import check_session
 from throttlectl.sandbox.tls import issue
 
 _SETUP_KEY = "sandbox-setup"
@@ -182,6 +183,7 @@ class Sandbox:
         if regions is not self._regions:
             raise Dropped  # A call from before a reset must not land after it.
         try:
+            check_session(call, self.now())
             faults.refuse(call, fault)
             reply = self._run(call, request)
         except AwsError as error:

@@ -13,12 +13,14 @@ from xml.sax.saxutils import escape
 from botocore.loaders import Loader
 from botocore.model import OperationModel, ServiceModel
 
-from throttlectl.sandbox.call import AwsError, Call, Json
+from throttlectl.sandbox.call import CONTAINER, CONTAINER_PATH, DEFAULT_REGION, AwsError, Call, Json
 
 _SCOPE = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
 _SERVICE_BY_SIGNING_NAME = {"monitoring": "cloudwatch", "tagging": "resourcegroupstaggingapi"}
 # Only these spell members differently on the wire; skipping the rest keeps listings fast.
 _RENAMING_SERVICES = {"apigateway", "apigatewayv2"}
+# Sign-in calls have no signature to name their service, so their path does.
+_UNSIGNED_SERVICES = {"/federation/credentials": "sso", "/token": "sso-oidc", "/v1/token": "signin"}
 _REQUEST_ID = "00000000-0000-4000-8000-000000000000"
 _loader = Loader()
 
@@ -57,10 +59,14 @@ def protocol(service: str) -> str:
 
 def parse(request: Request) -> Call:
     scope = _SCOPE.search(request.headers.get("authorization", ""))
-    if not scope:
-        raise AwsError("MissingAuthenticationToken", "Missing Authentication Token", 403)
-    access_key, region, signing_name = scope.groups()
     path, _, query = request.target.partition("?")
+    if scope:
+        access_key, region, signing_name = scope.groups()
+    elif path == CONTAINER_PATH:
+        token = request.headers.get("authorization", "")
+        return Call(CONTAINER, "GetCredentials", {}, method="GET", path=path, token=token)
+    else:
+        access_key, region, signing_name = "", DEFAULT_REGION, _unsigned_service(path, request.body)
     service = _SERVICE_BY_SIGNING_NAME.get(signing_name, signing_name)
     if service == "apigateway" and path.startswith("/v2/"):
         service = "apigatewayv2"
@@ -77,10 +83,23 @@ def parse(request: Request) -> Call:
         params.pop("Version", None)
     else:
         operation, params = _parse_rest(service, request.method, path, query, body)
-    return Call(service, operation, params, region, access_key, request.method, unquote(path))
+    headers = request.headers
+    token = headers.get("x-amz-security-token") or headers.get("x-amz-sso_bearer_token", "")
+    method = request.method
+    return Call(service, operation, params, region, access_key, method, unquote(path), token=token)
+
+
+def _unsigned_service(path: str, body: bytes) -> str:
+    if path in _UNSIGNED_SERVICES:
+        return _UNSIGNED_SERVICES[path]
+    if b"Action=AssumeRoleWithWebIdentity" in body.split(b"&"):
+        return "sts"
+    raise AwsError("MissingAuthenticationToken", "Missing Authentication Token", 403)
 
 
 def success(call: Call, result: Json) -> Reply:
+    if call.service == CONTAINER:
+        return _reply(200, "application/json", json.dumps(result))
     model = operation_model(call)
     if protocol(call.service) == "query":
         document = {f"{call.operation}Response": {f"{call.operation}Result": result}}
@@ -95,6 +114,8 @@ def success(call: Call, result: Json) -> Reply:
 
 
 def failure(service: str | None, error: AwsError) -> Reply:
+    if service == CONTAINER:
+        return _reply(error.status, "text/plain", error.message)
     fault = "Sender" if error.status < 500 else "Receiver"
     if service and protocol(service) == "query":
         detail = {"Type": fault, "Code": error.code, "Message": error.message}
