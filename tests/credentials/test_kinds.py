@@ -117,7 +117,7 @@ def test_aws_login_names_its_extra(user):
     ("options", "env"), [("--region eu-west-1", {}), ("", {"AWS_REGION": "eu-west-1"})]
 )
 def test_a_role_is_assumed_in_the_region_in_force(user, options, env):
-    user(f"concurrency show --profile role {options}", env=env, exits=None)
+    user(f"history --profile role {options}", env=env)
     assert [c.region for c in user.sandbox.calls if c.operation == "AssumeRole"] == ["eu-west-1"]
 
 
