@@ -3,7 +3,6 @@
 import json
 import os
 import tempfile
-from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -50,9 +49,16 @@ class FileCache:
 class RoleCache(FileCache):
     """Credentials of assumed roles, SSO's included."""
 
-    def __init__(self, rejected_keys: Collection[str]) -> None:
+    def __init__(self, rejected_keys: set[str]) -> None:
         super().__init__("~/.aws/cli/cache")
         self._rejected_keys = rejected_keys
+        self._offered_keys: set[str] = set()
+
+    def reject_offered(self) -> bool:
+        """Pass over the entries that were read so far. Says whether there were any."""
+        is_news = not self._offered_keys <= self._rejected_keys
+        self._rejected_keys |= self._offered_keys
+        return is_news
 
     def _is_usable(self, entry: Any) -> bool:
         held = entry["Credentials"]
@@ -61,6 +67,7 @@ class RoleCache(FileCache):
             return False
         # botocore and version 1 of the AWS CLI end a time with "UTC".
         expires = datetime.fromisoformat(str(held["Expiration"]).replace("UTC", "Z"))
+        self._offered_keys.add(held["AccessKeyId"])
         return expires.tzinfo is not None and held["AccessKeyId"] not in self._rejected_keys
 
 

@@ -10,6 +10,7 @@ from botocore.exceptions import UnknownRegionError
 from botocore.session import Session
 
 import throttlectl.aws
+from throttlectl.aws.models import shared_loader
 from throttlectl.aws.operations import OPERATIONS
 from throttlectl.aws.session import region_in_force
 
@@ -47,6 +48,7 @@ def build_policy(
 def partition_in_force(profile: str | None, region: str | None) -> str:
     """That of the region that any other command would use. IAM refuses another partition's ARNs."""
     session = Session(profile=profile)
+    session.register_component("data_loader", shared_loader())  # It needs no profile to exist.
     region = region_in_force(session, region)
     try:
         return session.get_partition_for_region(region) if region else "aws"

@@ -1,7 +1,7 @@
 """botocore's chain of credential providers, given the AWS CLI's caches and our MFA question."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ from throttlectl.aws.connections import CONNECT_SECONDS
 from throttlectl.aws.credential_cache import FileCache, RoleCache
 from throttlectl.aws.credential_process import CheckedProcessProvider
 from throttlectl.aws.credentials import Terminal
-from throttlectl.aws.errors import BadCredentials
+from throttlectl.aws.errors import EXPIRED, BadCredentials
 from throttlectl.aws.sign_in_errors import is_wrong_mfa_code
 from throttlectl.text import command_line
 
@@ -40,7 +40,7 @@ _CONFIG = Config(
 
 class Providers:
     def __init__(
-        self, session: Session, terminal: Terminal | None, rejected_keys: Collection[str]
+        self, session: Session, terminal: Terminal | None, rejected_keys: set[str]
     ) -> None:
         self._session = session
         self._terminal = terminal
@@ -57,6 +57,12 @@ class Providers:
                 try:
                     return resolve(self._resolver())
                 except ClientError as error:
+                    # By this machine's clock, a cached link of a chain may only seem to be valid.
+                    if (
+                        error.response.get("Error", {}).get("Code") in EXPIRED
+                        and self._roles.reject_offered()
+                    ):
+                        continue
                     self._mfa_tries += 1
                     if not is_wrong_mfa_code(error) or self._mfa_tries >= _MFA_TRIES:
                         raise
