@@ -127,3 +127,11 @@ def test_a_role_that_is_refused_is_named(user):
     result = user("kill worker --yes --profile theirs", exits=1)
     assert f"not authorized to perform: sts:AssumeRole on resource: {arn}" in result.err
     assert user.sandbox.count("AssumeRole") == 1
+
+
+def test_plain_keys_load_no_sign_in_code(user, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    with user.start("kill worker --yes --profile keys") as process:
+        imports = process.communicate()[1]
+    assert (process.returncode, "throttlectl.aws.credentials" in imports) == (0, True)
+    assert "throttlectl.aws.providers" not in imports

@@ -6,6 +6,8 @@ import time
 import pytest
 
 from throttlectl.aws import credentials
+from throttlectl.aws.errors import Unreachable
+from throttlectl.aws.session import Aws, Target
 from throttlectl.sandbox.services.sign_in import SignIns, timestamp
 
 
@@ -68,3 +70,15 @@ def test_renewed_credentials_of_another_account_are_not_used(user, reserved):
     result = user("kill worker --yes --profile process", exits=None)
     assert "210987654321" in result.text
     assert ({call.access_key for call in user.sandbox.calls}, reserved()) == ({"ours"}, 20)
+
+
+def test_signing_in_is_tried_again_once_the_network_is_back(user, monkeypatch):
+    monkeypatch.setattr(credentials, "_SECONDS_BETWEEN_TRIES", 0)
+    for name, value in user.variables.items():
+        monkeypatch.setenv(name, value)
+    aws = Aws(Target("role"))
+    user.sandbox.faults.inject("lost_reply", "AssumeRole")
+    with pytest.raises(Unreachable, match="signing in"):
+        aws.client("lambda")
+    user.sandbox.faults.clear()
+    assert aws.identify().result().account == user.sandbox.account

@@ -21,7 +21,7 @@ from botocore.credentials import (
 from botocore.exceptions import NoCredentialsError
 from botocore.session import Session
 
-from throttlectl.aws.errors import AwsError, BadCredentials
+from throttlectl.aws.errors import AwsError, BadCredentials, Unreachable
 
 _RENEW_AHEAD_SECONDS = 120
 _SECONDS_BETWEEN_TRIES = 15.0
@@ -79,7 +79,8 @@ class SignIn:
         if self._source and not self._expires_within(_RENEW_AHEAD_SECONDS):
             return
         with self._lock:
-            is_due = self._expires_within(_RENEW_AHEAD_SECONDS)
+            may_have_healed = not self._source and isinstance(self._failure, Unreachable)
+            is_due = may_have_healed or self._expires_within(_RENEW_AHEAD_SECONDS)
             is_first = not self._source and not self._failure
             if is_first or (is_due and time.monotonic() >= self._next_try):
                 self._fetch()
