@@ -1,5 +1,8 @@
 import pytest
 
+from tests.driver import suggestions
+from throttlectl.sandbox.services.functions import Lambda
+
 
 def test_list_tells_unset_from_stopped_and_shows_the_pool(cli, build):
     build.function("a")
@@ -133,3 +136,59 @@ def test_resume_does_not_guess_when_the_records_cannot_be_read(
     sandbox.faults.inject("deny", service="ssm")
     assert f"--source {worker}" in cli("trigger resume worker --yes", exits=1).err
     assert len(writes()) == 1
+
+
+@pytest.mark.parametrize("original", [None, 50])
+@pytest.mark.parametrize(
+    ("line", "highest"), [("set mail 200", 200), ("set mail 30", 30), ("unset mail", None)]
+)
+def test_what_a_cap_lowered_comes_back_with_it(
+    cli, teammate, build, state, original, line, highest
+):
+    build.function("mail")
+    build.trigger("mail", build.queue("outbox"), max_concurrency=original)
+    cli("concurrency set mail 5 --yes")
+    cli("concurrency set mail 3 --yes")
+    teammate(f"concurrency {line} --yes")
+    assert state()["outbox"][1] == min(filter(None, [original, highest]), default=None)
+    teammate("undo --yes")
+    assert state() == {"mail": 3, "outbox": ("Enabled", 3)}
+
+
+@pytest.mark.parametrize("line", ["set worker 200", "unset worker"])
+def test_any_other_maximum_below_the_new_cap_stays_and_is_named(cli, worker, state, line):
+    cli("trigger set worker --max-concurrency 7 --yes")
+    assert "jobs still drives at most 7" in cli(f"concurrency {line} --yes").err
+    assert state()["jobs"] == ("Enabled", 7)
+
+
+def test_kafka_triggers_are_told_apart_by_topic(cli, sandbox, build):
+    build.function("f")
+    for topic in ("clicks", "views"):
+        sandbox.client("lambda").create_event_source_mapping(
+            FunctionName="f",
+            EventSourceArn="arn:aws:kafka:us-east-1:123456789012:cluster/events/0a1b",
+            Topics=[topic],
+        )
+    assert "events/clicks" in cli("trigger list").out
+    cli("trigger pause f --source clicks --yes")
+    listed = cli("trigger list -o json").json
+    assert [(t["topic"], t["enabled"]) for t in listed] == [("clicks", False), ("views", True)]
+
+
+def test_failed_provisioned_concurrency_is_shown_and_can_be_retried(cli, sandbox, build):
+    build.function("f")
+    build.alias("f", "live")
+    build.provision("f", "live", 10)
+    with sandbox.region() as region:
+        region.state(Lambda).functions["f"].provisioned["live"] |= {
+            "Status": "FAILED",
+            "StatusReason": "FUNCTION_ERROR_INIT_FAILURE",
+            "AllocatedProvisionedConcurrentExecutions": 0,
+        }
+    shown = cli("concurrency show f").out
+    assert "10 on live (failed, 0 allocated)" in shown
+    assert "FUNCTION_ERROR_INIT_FAILURE" in shown
+    cli.paste(suggestions(shown)[0], "--yes")
+    assert cli("concurrency show f -o json").json["provisioning"]["live"]["status"] == "READY"
+    assert cli("history --open -o json").json == []

@@ -162,7 +162,7 @@ def test_a_trigger_caught_updating_is_restored_to_what_it_was(cli, sandbox, buil
 
 
 def test_a_trigger_stuck_in_transition_is_reported(cli, sandbox, worker, state, monkeypatch):
-    monkeypatch.setattr(trigger_settings, "_HURRIED_TRANSITION_SECONDS", 0.1)
+    monkeypatch.setattr(trigger_settings, "_TRANSITION_SECONDS", 0.1)
     sandbox.set_trigger_transition(600)
     sandbox.client("lambda").update_event_source_mapping(UUID=worker, BatchSize=5)
     assert "still Updating" in cli("kill worker --yes", exits=5).err
@@ -215,7 +215,7 @@ def test_an_edge_check_that_fails_is_not_taken_for_a_no(cli, sandbox, build, fau
 
 
 def test_a_kill_waits_for_no_read_that_it_can_do_without(cli, sandbox, build, monkeypatch):
-    monkeypatch.setattr("throttlectl.limits.functions.kill.CHECK_SECONDS", 0.1)
+    monkeypatch.setattr("throttlectl.limits.functions.kill.LOOKUP_SECONDS", 0.1)
     build.function("f", 20)
     for _ in range(51):
         sandbox.client("lambda").publish_version(FunctionName="f")
@@ -225,7 +225,7 @@ def test_a_kill_waits_for_no_read_that_it_can_do_without(cli, sandbox, build, mo
         if call.operation == RESERVE:
             stopped.set()
         elif call.operation == "GetFunctionConcurrency" or "Marker" in call.params:
-            waited.append(stopped.wait(1.5))
+            waited.append(stopped.wait(10))
 
     sandbox.faults.before_call = stall
     assert cli("kill f --yes -o json").json["steps"][0]["before"] == 20

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.driver import suggestions
-from throttlectl.limits.functions import facts
+from throttlectl.account import model
 
 S3, SNS = "s3.amazonaws.com", "sns.amazonaws.com"
 
@@ -118,8 +118,9 @@ def test_metrics_are_traced_to_their_qualifier(cli, build, resource, code):
 def test_a_check_that_matters_and_fails_needs_consent(
     cli, sandbox, build, monkeypatch, operation, fault
 ):
+    monkeypatch.setattr("throttlectl.limits.functions.kill._LISTING_ATTEMPTS", 1)
     if fault == "hang":
-        monkeypatch.setattr(facts, "CHECK_SECONDS", 0.5)
+        monkeypatch.setattr(model, "PATIENCE_SECONDS", 1.5)
     build.function("f")
     sandbox.faults.inject(fault, operation)
     assert operation in cli("kill f --yes", exits=3).err
@@ -130,8 +131,7 @@ def test_a_check_that_does_not_matter_may_fail(cli, sandbox, build):
     build.function("plain")
     sandbox.faults.inject("deny", "ListFunctionEventInvokeConfigs")
     cli("kill plain --yes")
-    for operation in ("GetPolicy", "ListAliases", "GetMetricData"):
-        sandbox.faults.inject("deny", operation)
+    sandbox.faults.inject("deny", "GetPolicy")
     cli("kill mailer --yes")
 
 

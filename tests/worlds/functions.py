@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 DRILLS = [
     "kill worker",
     "kill billing plain",
+    "kill piped",
     "concurrency set worker 5",
     "concurrency unset worker",
     "concurrency provision billing:live 3",
@@ -13,7 +14,7 @@ DRILLS = [
     ["kill worker", "restore worker --to 5"],
 ]
 
-_names = st.sampled_from(["worker", "billing", "plain"])
+_names = st.sampled_from(["worker", "billing", "plain", "piped"])
 commands = st.one_of(
     st.builds("kill {} --accept-loss".format, _names),
     st.just("kill worker billing plain"),
@@ -36,6 +37,8 @@ def build(sandbox):
     build.function("billing", 50)
     build.alias("billing", "live")
     build.provision("billing", "live", 10)
+    build.function("piped")
+    build.pipe("feed", build.queue("fed"), "piped")
 
 
 def snapshot(sandbox):
@@ -51,4 +54,6 @@ def snapshot(sandbox):
     for mapping in client.list_event_source_mappings()["EventSourceMappings"]:
         source = mapping["EventSourceArn"].split(":")[5]
         state[source] = mapping["State"], mapping.get("ScalingConfig", {}).get("MaximumConcurrency")
+    for pipe in sandbox.client("pipes").list_pipes()["Pipes"]:
+        state[pipe["Name"]] = pipe["CurrentState"]
     return state

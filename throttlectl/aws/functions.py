@@ -55,6 +55,21 @@ class Function:
 
 
 @dataclass(frozen=True)
+class Provisioning:
+    """The provisioned concurrency of one alias or version."""
+
+    requested: int
+    allocated: int | None
+    status: str | None
+    """READY, IN_PROGRESS or FAILED."""
+    reason: str | None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status == "FAILED"
+
+
+@dataclass(frozen=True)
 class Pool:
     """The account's concurrency as configured, not as used."""
 
@@ -113,14 +128,24 @@ def set_reservation(aws: Aws, name: str, reserved: int | None) -> None:
         client.put_function_concurrency(FunctionName=name, ReservedConcurrentExecutions=reserved)
 
 
-def list_provisioned(aws: Aws, name: str) -> dict[str, int]:
-    """Requested provisioned concurrency by alias or version."""
+def list_provisioning(aws: Aws, name: str) -> dict[str, Provisioning]:
+    """By alias or version."""
     paginator = lambda_client(aws).get_paginator("list_provisioned_concurrency_configs")
     return {
-        item["FunctionArn"].rpartition(":")[2]: item["RequestedProvisionedConcurrentExecutions"]
+        item["FunctionArn"].rpartition(":")[2]: Provisioning(
+            item["RequestedProvisionedConcurrentExecutions"],
+            item.get("AllocatedProvisionedConcurrentExecutions"),
+            item.get("Status"),
+            item.get("StatusReason"),
+        )
         for page in paginator.paginate(FunctionName=name, PaginationConfig={"PageSize": 50})
         for item in page["ProvisionedConcurrencyConfigs"]
     }
+
+
+def list_provisioned(aws: Aws, name: str) -> dict[str, int]:
+    """Requested provisioned concurrency by alias or version."""
+    return {key: each.requested for key, each in list_provisioning(aws, name).items()}
 
 
 def get_provisioned(aws: Aws, name: str, qualifier: str) -> int | None:

@@ -26,6 +26,16 @@ declare(
 )
 
 LATEST = "$LATEST"
+LONGEST_EVENT_AGE = 6 * 3600
+
+
+@dataclass(frozen=True)
+class AsyncSettings:
+    """How Lambda treats one qualifier's asynchronous events. The defaults are AWS's."""
+
+    destination: str | None = None
+    """Where an event goes when Lambda gives up on it."""
+    max_age_seconds: int = LONGEST_EVENT_AGE
 
 
 @dataclass(frozen=True)
@@ -71,19 +81,18 @@ def list_invokers(aws: Aws, name: str, qualifier: str) -> list[Invoker]:
     ]
 
 
-def list_failure_destinations(aws: Aws, name: str) -> dict[str, str]:
-    """On-failure destinations by qualifier. An alias does not inherit the function's."""
+def list_async_settings(aws: Aws, name: str) -> dict[str, AsyncSettings]:
+    """By qualifier, for those that have any. An alias does not inherit the function's."""
     paginator = lambda_client(aws).get_paginator("list_function_event_invoke_configs")
-    return {
-        split_function_arn(config["FunctionArn"])[1] or LATEST: destination
-        for page in paginator.paginate(FunctionName=name, PaginationConfig={"PageSize": 50})
-        for config in page["FunctionEventInvokeConfigs"]
-        if (
-            destination := config.get("DestinationConfig", {})
-            .get("OnFailure", {})
-            .get("Destination")
-        )
-    }
+    found = {}
+    for page in paginator.paginate(FunctionName=name, PaginationConfig={"PageSize": 50}):
+        for config in page["FunctionEventInvokeConfigs"]:
+            on_failure = config.get("DestinationConfig", {}).get("OnFailure", {})
+            found[split_function_arn(config["FunctionArn"])[1] or LATEST] = AsyncSettings(
+                on_failure.get("Destination") or None,
+                config.get("MaximumEventAgeInSeconds") or LONGEST_EVENT_AGE,
+            )
+    return found
 
 
 def _services(statement: dict[str, Any]) -> list[str]:

@@ -45,6 +45,10 @@ def lambda_metric(
     return Metric("AWS/Lambda", name, statistic, tuple((k, v) for k, v in dimensions if v))
 
 
+def queue_metric(name: str, statistic: str, queue: str) -> Metric:
+    return Metric("AWS/SQS", name, statistic, (("QueueName", queue),))
+
+
 def cloudwatch_client(aws: Aws) -> "CloudWatchClient":
     return cast("CloudWatchClient", aws.client("cloudwatch"))
 

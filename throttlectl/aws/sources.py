@@ -1,7 +1,9 @@
 """The queues and streams behind triggers."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
+from throttlectl.aws.errors import AwsError, Missing
 from throttlectl.aws.operations import declare
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
@@ -10,9 +12,7 @@ if TYPE_CHECKING:
     from mypy_boto3_kinesis import KinesisClient
     from mypy_boto3_sqs import SQSClient
 
-declare(
-    "sqs", "GetQueueUrl", "GetQueueAttributes", on=("arn:{partition}:sqs:{region}:{account}:*",)
-)
+declare("sqs", "GetQueueAttributes", on=("arn:{partition}:sqs:{region}:{account}:*",))
 declare(
     "kinesis",
     "DescribeStreamSummary",
@@ -20,27 +20,67 @@ declare(
     retry_codes=("LimitExceededException",),
 )
 
+LONGEST_QUEUE_RETENTION = 14 * 86400
 _DYNAMODB_STREAM_SECONDS = 24 * 3600
+_NO_SUCH_QUEUE = ("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist")
 
 
-def queue_backlog(aws: Aws, arn: str) -> int:
-    sqs = cast("SQSClient", aws.client("sqs"))
+@dataclass(frozen=True)
+class Queue:
+    waiting: int
+    in_flight: int
+    """Received and not yet deleted. They return to the queue if their function fails."""
+    retention: int
+
+
+def queue_url(aws: Aws, arn: str) -> str:
+    """Built from the ARN, because asking for it would cost a kill one more round trip."""
     owner, name = arn.split(":")[4:6]
-    url = sqs.get_queue_url(QueueName=name, QueueOwnerAWSAccountId=owner)["QueueUrl"]
-    reply = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["ApproximateNumberOfMessages"])
-    return int(reply["Attributes"]["ApproximateNumberOfMessages"])
+    return f"{_sqs(aws).meta.endpoint_url.rstrip('/')}/{owner}/{name}"
+
+
+def get_queue(aws: Aws, arn: str) -> Queue:
+    try:
+        attributes = _sqs(aws).get_queue_attributes(
+            QueueUrl=queue_url(aws, arn),
+            AttributeNames=[
+                "ApproximateNumberOfMessages",
+                "ApproximateNumberOfMessagesNotVisible",
+                "MessageRetentionPeriod",
+            ],
+        )["Attributes"]
+    except AwsError as error:
+        if error.code in _NO_SUCH_QUEUE:
+            raise Missing(f"Queue {arn.rpartition(':')[2]} does not exist.") from None
+        raise
+    return Queue(
+        int(attributes["ApproximateNumberOfMessages"]),
+        int(attributes["ApproximateNumberOfMessagesNotVisible"]),
+        int(attributes["MessageRetentionPeriod"]),
+    )
+
+
+def stream_arn(source_arn: str) -> str:
+    """A Kinesis trigger may name one of the stream's consumers instead of the stream."""
+    return source_arn.partition("/consumer/")[0]
+
+
+def stream_retention(aws: Aws, arn: str) -> int:
+    """Seconds for which a Kinesis or DynamoDB stream keeps a record."""
+    if arn.split(":")[2] == "dynamodb":
+        return _DYNAMODB_STREAM_SECONDS
+    kinesis = cast("KinesisClient", aws.client("kinesis"))
+    reply = kinesis.describe_stream_summary(StreamARN=stream_arn(arn))
+    return reply["StreamDescriptionSummary"]["RetentionPeriodHours"] * 3600
 
 
 def record_lifetime(aws: Aws, trigger: Trigger) -> int | None:
     """Seconds that a stream's record can wait for this trigger; None for other sources."""
-    if trigger.service == "dynamodb":
-        retention = _DYNAMODB_STREAM_SECONDS
-    elif trigger.service == "kinesis" and trigger.source_arn:
-        stream_arn = trigger.source_arn.partition("/consumer/")[0]
-        reply = cast("KinesisClient", aws.client("kinesis")).describe_stream_summary(
-            StreamARN=stream_arn
-        )
-        retention = reply["StreamDescriptionSummary"]["RetentionPeriodHours"] * 3600
-    else:
+    if not trigger.source_arn or trigger.service not in ("kinesis", "dynamodb"):
         return None
+    retention = stream_retention(aws, trigger.source_arn)
     return min(retention, trigger.max_record_age_seconds or retention)
+
+
+def _sqs(aws: Aws) -> "SQSClient":
+    return cast("SQSClient", aws.client("sqs"))

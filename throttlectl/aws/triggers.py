@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from throttlectl.aws.errors import Denied, Missing
 from throttlectl.aws.lambda_client import MAPPINGS, SHARED_RATE, lambda_client, split_function_arn
 from throttlectl.aws.operations import declare
 from throttlectl.aws.session import Aws
+from throttlectl.errors import Failure
+from throttlectl.parallel import attempt
 
 declare("lambda", "ListEventSourceMappings", rates=SHARED_RATE)
 declare("lambda", "GetEventSourceMapping", on=MAPPINGS, rates=SHARED_RATE)
@@ -30,6 +33,10 @@ class Trigger:
     batch_size: int | None
     reports_batch_failures: bool
     modified_at: float | None
+    topic: str | None = None
+    """What it reads within its source: a Kafka topic, a broker's queue or a collection."""
+    is_pipe: bool = False
+    """It is an EventBridge Pipe, and `uuid` is the pipe's name."""
 
     @property
     def target(self) -> str:
@@ -47,6 +54,18 @@ class Trigger:
         return resource.split("/")[1] if "/" in resource else resource
 
     @property
+    def name(self) -> str:
+        """The source, with the topic that tells apart two triggers on one cluster."""
+        return f"{self.source}/{self.topic}" if self.topic else self.source
+
+    @property
+    def source_account(self) -> str | None:
+        return self.source_arn.split(":")[4] if self.source_arn else None
+
+    def is_known_as(self, typed: str) -> bool:
+        return typed in (self.name, self.source, self.topic, self.source_arn, self.uuid)
+
+    @property
     def enabled(self) -> bool | None:
         """Where it is or is heading; None while the state does not tell."""
         if self.state in ("Creating", "Updating"):
@@ -62,7 +81,7 @@ def list_triggers(aws: Aws) -> list[Trigger]:
     """All of the region's. AWS's filter by name would miss those on aliases and versions."""
     paginator = lambda_client(aws).get_paginator("list_event_source_mappings")
     return [
-        _trigger(mapping)
+        _trigger(aws, mapping)
         for page in paginator.paginate(PaginationConfig={"PageSize": 100})
         for mapping in page["EventSourceMappings"]
         if mapping["State"] != "Deleting"
@@ -70,7 +89,15 @@ def list_triggers(aws: Aws) -> list[Trigger]:
 
 
 def get_trigger(aws: Aws, uuid: str) -> Trigger:
-    return _trigger(lambda_client(aws).get_event_source_mapping(UUID=uuid))
+    try:
+        return _trigger(aws, lambda_client(aws).get_event_source_mapping(UUID=uuid))
+    except Denied as denial:
+        # Lambda authorises a deleted mapping against "*", so a policy that is scoped to mappings
+        # gets a denial instead of "not found". The list tells which it is.
+        listed = attempt(list_triggers, aws)
+        if isinstance(listed, Failure) or any(trigger.uuid == uuid for trigger in listed):
+            raise
+        raise Missing(f"Trigger {uuid} no longer exists.") from denial
 
 
 def set_enabled(aws: Aws, uuid: str, enabled: bool) -> None:
@@ -83,7 +110,8 @@ def set_max_concurrency(aws: Aws, uuid: str, maximum: int | None) -> None:
     )
 
 
-def _trigger(mapping: Mapping[str, Any]) -> Trigger:
+def _trigger(aws: Aws, mapping: Mapping[str, Any]) -> Trigger:
+    aws.learn_account(mapping["FunctionArn"])
     function, qualifier = split_function_arn(mapping["FunctionArn"])
     record_age = mapping.get("MaximumRecordAgeInSeconds", -1)
     modified = mapping.get("LastModified")
@@ -99,4 +127,15 @@ def _trigger(mapping: Mapping[str, Any]) -> Trigger:
         batch_size=mapping.get("BatchSize"),
         reports_batch_failures=bool(mapping.get("FunctionResponseTypes")),
         modified_at=modified.timestamp() if modified else None,
+        topic=_topic(mapping),
+    )
+
+
+def _topic(mapping: Mapping[str, Any]) -> str | None:
+    database = mapping.get("DocumentDBEventSourceConfig", {})
+    collection = [database[key] for key in ("DatabaseName", "CollectionName") if key in database]
+    return (
+        ",".join(mapping.get("Topics") or mapping.get("Queues") or [])
+        or ".".join(collection)
+        or None
     )

@@ -1,11 +1,14 @@
 """A change set is what a command means to do, as data. Commands only build these."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from throttlectl.changes.setting import Adjustment, Mode, Setting
 from throttlectl.errors import Failure, Note, Tone
+
+ACCEPT_LOSS = "--accept-loss"
 
 # No vowels and no look-alikes, so an id spells nothing and survives being read aloud.
 _LETTERS = "bcdfghjkmnpqrstvwxz"
@@ -31,6 +34,8 @@ class Step:
     id: str = field(default_factory=new_id)
     restores: bool = False
     """It brings a function back from a kill, wholly or in part. Not stored."""
+    in_force_since: float | None = None
+    """When the step that this one takes back was made. Not stored."""
 
     @property
     def lane(self) -> str:
@@ -58,6 +63,16 @@ class Hazard:
     """Safer ways, which `message` introduces."""
 
 
+@dataclass(frozen=True)
+class FollowUp:
+    """Planning that must not hold up a lane's writes. It is finished, and applied, after them."""
+
+    lane: str
+    plan: "Callable[[], ChangeSet]"
+    only_if_blocked: bool = False
+    """Its steps clear the way for a write that AWS blocked, which is then tried again."""
+
+
 @dataclass
 class ChangeSet:
     action: str
@@ -71,6 +86,9 @@ class ChangeSet:
     """Shown with the preview."""
     afterwords: list[tuple[Step | None, Note]] = field(default_factory=list)
     """Shown with the result, if that step (None: any) was applied."""
+    regrets: list[tuple[Step, Note]] = field(default_factory=list)
+    """Shown with the result, if that step was tried and is not known to have landed."""
+    follow_ups: list[FollowUp] = field(default_factory=list)
     waivers: frozenset[str] = frozenset()
     stop: bool = False
     """Part of a kill, which `restore` takes back."""
@@ -98,9 +116,24 @@ class ChangeSet:
         self.steps += other.steps
         self.hazards += other.hazards
         self.afterwords += other.afterwords
+        self.regrets += other.regrets
+        self.follow_ups += other.follow_ups
         self.notes += [note for note in other.notes if note not in self.notes]
         known = {problem.message for problem in self.problems}
         self.problems += [problem for problem in other.problems if problem.message not in known]
+
+    def put_in_order(self) -> None:
+        """Traffic is held back before capacity goes, and capacity returns before traffic does."""
+
+        def place(step: Step) -> int:
+            order = step.setting.restore_order
+            return -order if step.setting.tightens(step) else order
+
+        lanes = {lane: at for at, lane in enumerate(dict.fromkeys(s.lane for s in self.steps))}
+        self.steps.sort(key=lambda step: (lanes[step.lane], place(step)))
+
+    def follow_up(self, lane: str, plan: "Callable[[], ChangeSet]") -> None:
+        self.follow_ups.append(FollowUp(lane, plan))
 
     def hold(self, hazard: Hazard) -> None:
         if hazard.waiver not in self.waivers and hazard not in self.hazards:
@@ -113,5 +146,11 @@ class ChangeSet:
     def warn(self, text: str, *commands: str) -> None:
         self.note(text, *commands, tone="warning")
 
-    def afterwards(self, text: str, *commands: str, step: Step | None = None) -> None:
-        self.afterwords.append((step, Note(text, commands)))
+    def afterwards(
+        self, text: str, *commands: str, step: Step | None = None, tone: Tone = "plain"
+    ) -> None:
+        self.afterwords.append((step, Note(text, commands, tone)))
+
+    def if_not_applied(self, step: Step | None, text: str, *commands: str) -> None:
+        if step:
+            self.regrets.append((step, Note(text, commands, "bad")))

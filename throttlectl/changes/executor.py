@@ -6,23 +6,24 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from throttlectl.aws.calls import require_writable
 from throttlectl.changes import races, shared
-from throttlectl.changes.change_set import ChangeSet, Hazard, Step, new_id
+from throttlectl.changes.change_set import ChangeSet, FollowUp, Hazard, Step, new_id
 from throttlectl.changes.interrupts import seeing_through
 from throttlectl.changes.lanes import Lane, Progress, Status
 from throttlectl.changes.ledger import Ledger
 from throttlectl.changes.records import Change, Entry, State
-from throttlectl.changes.setting import read_all
+from throttlectl.changes.setting import Blocked, Mode, read_all
 from throttlectl.errors import Exit, Failure, Overtaken
 from throttlectl.parallel import attempt, each, spawn
 
 _GRACE_AFTER_CTRL_C = 2.0
+_HEAD_START_READ_SECONDS = 1.0
 # If writes end this long after their record went out, someone may have seen it before them.
 _ROOM_FOR_A_RESTORE_SECONDS = 0.5
 
@@ -108,6 +109,7 @@ class Executor:
         try:
             # Lanes with nothing to lose go first, so that no question holds them up.
             self._run([work for lane, work in lanes.items() if lane not in guarded], preview_is_old)
+            self._follow_up(lanes.keys() - guarded)
             for hazard in hazards:
                 if lanes[hazard.lane][0].status is Status.HELD or not self._operator.consents_to(
                     hazard
@@ -117,6 +119,7 @@ class Executor:
                         item.status = Status.HELD
             consented = guarded - {hazard.lane for hazard in self._outcome.held}
             self._run([work for lane, work in lanes.items() if lane in consented], True)
+            self._follow_up(consented)
         except KeyboardInterrupt:
             self._outcome.interrupted = True
             self._stop.set()
@@ -150,13 +153,60 @@ class Executor:
         if was_slow:
             races.reclaim(self._ledger, change.entries)
 
+    def _follow_up(self, lanes: set[str]) -> None:
+        """Finish the planning that these lanes' writes did not wait for, and apply what it adds."""
+        blocked = {i.step.lane: i for i in self._outcome.work if isinstance(i.error, Blocked)}
+        due = [
+            follow_up
+            for follow_up in self._change_set.follow_ups
+            if follow_up.lane in lanes
+            and (follow_up.lane in blocked or not follow_up.only_if_blocked)
+        ]
+        planning = {spawn(attempt, follow_up.plan): follow_up for follow_up in due}
+        while planning:
+            if not any(future.done() for future in planning):
+                self._operator.watch([], lambda s: bool(wait(planning, s, FIRST_COMPLETED).done))
+            added: dict[str, list[Progress]] = defaultdict(list)
+            for future in [future for future in planning if future.done()]:
+                follow_up = planning.pop(future)
+                added[follow_up.lane] += self._take_in(future.result(), follow_up)
+            for lane, work in added.items():
+                if any(item.step.mode is Mode.IF_BLOCKED for item in work):
+                    work.append(blocked[lane])
+                    self._entries[blocked[lane]].state = State.PENDING
+            self._run(list(added.values()), read_again=False)
+
+    def _take_in(self, part: ChangeSet | Failure, follow_up: FollowUp) -> list[Progress]:
+        if isinstance(part, Failure):
+            self._change_set.problems.append(part)
+            return []
+        known = {item.step.setting for item in self._outcome.work}
+        part.steps = [
+            step
+            for step in part.steps
+            if step.setting not in known
+            and (step.mode is not Mode.IF_BLOCKED or follow_up.only_if_blocked)
+        ]
+        # The preview is over, so what it would have said is told with the result.
+        part.afterwords += [(None, n) for n in part.notes if n not in self._change_set.notes]
+        part.notes = []
+        self._change_set.extend(part)
+        work = [Progress(step) for step in part.steps]
+        self._outcome.work += work
+        return work
+
     def _still_as_previewed(self, lanes: list[list[Progress]]) -> list[list[Progress]]:
         work = [item for lane in lanes for item in lane if not item.step.is_relative]
+        early = [item.step.setting for item in work if item.step.mode is Mode.HEAD_START]
+        reading_early = spawn(read_all, self._aws, early)
         checking = spawn(races.closed_since, self._ledger, [i.step for lane in lanes for i in lane])
-        live = read_all(self._aws, [item.step.setting for item in work])
+        live = read_all(self._aws, [i.step.setting for i in work if i.step.setting not in early])
+        # What is not waited for as it is written is not waited for long as it is read.
+        with suppress(TimeoutError):
+            live |= reading_early.result(_HEAD_START_READ_SECONDS)
         for item in work:
             step, setting = item.step, item.step.setting
-            value = live[setting]
+            value = live.get(setting, step.before)
             if isinstance(value, Failure) or setting.same(value, step.before):
                 continue
             if setting.same(value, step.after):
@@ -180,6 +230,7 @@ class Executor:
 
     def _record(self, work: list[Progress]) -> Change:
         change = self._outcome.change = self._outcome.change or self._new_change()
+        work = [item for item in work if item not in self._entries]
         entries = [Entry(change, item.step) for item in work]
         shared.assign_parts(change, entries)
         change.entries += entries

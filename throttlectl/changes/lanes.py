@@ -83,10 +83,12 @@ class Lane:
     def _write_clearing_the_way(self, batch: list[Progress], spare: list[Progress]) -> None:
         self._write(batch)
         if spare and isinstance(batch[0].error, Blocked):
-            for item in spare:
-                self._write([item])
-            cleared = all(item.status is not Status.FAILED for item in spare)
-            for looks in range(_CLEARING_ATTEMPTS if cleared else 0):
+            for looks in range(_CLEARING_ATTEMPTS):
+                # Auto Scaling may put back what was cleared, so it is cleared before every try.
+                for item in spare:
+                    self._write([item])
+                if any(item.status is Status.FAILED for item in spare):
+                    break
                 self._write(batch)
                 if not isinstance(batch[0].error, Blocked) or self._stop.wait(calls.backoff(looks)):
                     break

@@ -15,6 +15,7 @@ from throttlectl.errors import Failure
 from throttlectl.parallel import each
 
 if TYPE_CHECKING:
+    from throttlectl.account.model import Account
     from throttlectl.changes.change_set import ChangeSet, Step
 
 V = TypeVar("V")
@@ -55,6 +56,9 @@ class Setting(ABC, Generic[V]):
     all_or_nothing: ClassVar[bool] = False
     """If a later step of the lane fails, this one is put back at once."""
     batch_size: ClassVar[int] = 1
+    restore_order: ClassVar[int] = 0
+    """Its place among its lane's steps when capacity comes back. Steps that tighten go first, in
+    the opposite order."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -104,6 +108,10 @@ class Setting(ABC, Generic[V]):
     def same(self, one: V, other: V) -> bool:
         return one == other
 
+    def tightens(self, step: "Step") -> bool:
+        """Whether the step lets less through. Only a setting with a `restore_order` need say."""
+        return False
+
     def accepts(self, value: V) -> bool:
         """Checks on a shared record's value, beyond `value_type`."""
         return True
@@ -115,7 +123,7 @@ class Setting(ABC, Generic[V]):
         """The command that gives this setting the value."""
         return None
 
-    def review_undo(self, aws: Aws, step: "Step", change_set: "ChangeSet") -> None:
+    def review_undo(self, account: "Account", step: "Step", change_set: "ChangeSet") -> None:
         """Add the hazards and notes that come with `step`, which puts this setting back."""
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from throttlectl.account.model import Account
 from throttlectl.changes.change_set import ChangeSet, Hazard, Step
 from throttlectl.changes.ledger import Ledger
 from throttlectl.changes.reconcile import reconcile
@@ -67,6 +68,7 @@ def plan_undo(ledger: Ledger, change: Change, waivers: frozenset[str]) -> Change
     change_set = ChangeSet("undo", f"{change.id} ({change.title})", waivers=waivers, urgent=True)
     reconcile(ledger, entries)
     add_reversals(ledger, entries, change_set)
+    change_set.put_in_order()
     for entry in change.entries:
         if entry.state is State.DONE:
             change_set.note(f"{entry.step.setting} cannot be put back.")
@@ -113,8 +115,8 @@ def add_reversals(ledger: Ledger, entries: Sequence[Entry], change_set: ChangeSe
 
 def review(ledger: Ledger, change_set: ChangeSet) -> None:
     """An undo passes the same guards as any other change."""
-    steps = list(change_set.steps)
-    results = each(lambda step: step.setting.review_undo(ledger.aws, step, change_set), steps)
+    steps, account = list(change_set.steps), Account(ledger.aws)
+    results = each(lambda step: step.setting.review_undo(account, step, change_set), steps)
     for step, failure in zip(steps, results, strict=True):
         if failure:
             change_set.problems.append(failure)
@@ -174,6 +176,7 @@ def _add_reversal(ledger: Ledger, chain: list[Entry], change_set: ChangeSet) -> 
         expires_at=top.step.expires_at,
         undoes=tuple(entry.step.id for entry in chain),
         id=f"{top.step.id}-undo",
+        in_force_since=top.change.at,
     )
     if setting.same(step.before, step.after):
         change_set.also_closes.append(step)

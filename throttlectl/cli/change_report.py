@@ -62,7 +62,7 @@ def result(outcome: Outcome, format_: Format) -> list[Block]:
 
 def trouble(ledger: Ledger, outcome: Outcome) -> list[Block]:
     """Everything that kept the outcome from being whole, for stderr."""
-    notes = _failures(outcome) + _not_stopped(outcome) + _held(outcome, "Left")
+    notes = _failures(outcome) + _regrets(outcome) + _not_stopped(outcome) + _held(outcome, "Left")
     if outcome.interrupted:
         notes.append(Note("Interrupted.", tone="warning"))
     if outcome.changed and (problem := outcome.sharing_problem):
@@ -173,6 +173,11 @@ def _failures(outcome: Outcome) -> list[Note]:
         for error, settings in settings_by_error.items()
     ]
     return failed + [problem.note for problem in outcome.change_set.problems]
+
+
+def _regrets(outcome: Outcome) -> list[Note]:
+    missed = {i.step.id for i in outcome.work if i.status in (Status.FAILED, Status.UNKNOWN)}
+    return [note for step, note in outcome.change_set.regrets if step.id in missed]
 
 
 def _not_stopped(outcome: Outcome) -> list[Note]:

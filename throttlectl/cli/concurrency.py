@@ -1,5 +1,6 @@
 """`concurrency`."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -7,13 +8,13 @@ import typer
 from throttlectl.cli.command import AcceptLoss, command
 from throttlectl.cli.help import new_app
 from throttlectl.cli.kill import stop
-from throttlectl.cli.run import Run
-from throttlectl.errors import Exit, Failure
+from throttlectl.cli.run import Run, waivers
+from throttlectl.errors import Exit, Failure, Note
 from throttlectl.output.blocks import NOT_SET, UNKNOWN, Block, Cell, Table
 from throttlectl.text import count, listing
 
 if TYPE_CHECKING:
-    from throttlectl.aws.functions import Pool
+    from throttlectl.aws.functions import Pool, Provisioning
 
 app = new_app(
     "concurrency",
@@ -60,40 +61,54 @@ def list_(run: Run) -> None:
 @command(app, "show", "reads", "concurrency show order-worker")
 def show(run: Run, function: FunctionArgument) -> None:
     """Show one function's reservation, provisioned concurrency and triggers."""
-    from throttlectl.aws import functions, triggers
-    from throttlectl.cli.trigger_report import trigger_document, trigger_table
-    from throttlectl.limits.functions.names import explaining_absence, parse_function
-    from throttlectl.parallel import attempt, spawn
-
-    aws = run.aws
-    name = parse_function(aws, function).name
-    reading_pool = spawn(attempt, functions.get_pool, aws)
-    reading_provisioned = spawn(attempt, functions.list_provisioned, aws, name)
-    reading_triggers = spawn(attempt, triggers.list_triggers, aws)
-    with explaining_absence(aws, name):
-        reserved = functions.get_reservation(aws, name)
-    pool, provisioned = reading_pool.result(), reading_provisioned.result()
-    listed = reading_triggers.result()
-    problems = [part for part in (pool, provisioned, listed) if isinstance(part, Failure)]
-    own = None if isinstance(listed, Failure) else [t for t in listed if t.function == name]
-    document = _row(name, reserved, problems[0] if problems else None) | {
-        "provisioned": None if isinstance(provisioned, Failure) else provisioned,
-        "triggers": None if own is None else [trigger_document(trigger) for trigger in own],
-    }
-    by_qualifier = (
-        UNKNOWN
-        if isinstance(provisioned, Failure)
-        else ", ".join(f"{amount} on {alias}" for alias, amount in provisioned.items()) or None
+    from throttlectl.account.model import Account
+    from throttlectl.account.own_triggers import own_triggers
+    from throttlectl.cli.trigger_report import (
+        report_unlisted_pipes,
+        trigger_document,
+        trigger_table,
     )
+    from throttlectl.limits.functions.names import explaining_absence, parse_function
+
+    account = Account(run.aws)
+    name = parse_function(run.aws, function).name
+    reading_pool, reading_provisioned = account.pool(), account.provisioned(name)
+    account.triggers()
+    account.pipes()
+    with explaining_absence(run.aws, name):
+        reserved = account.reservation(name).get()
+    pool, provisioned = reading_pool.outcome(), reading_provisioned.outcome()
+    own = own_triggers(account, name)
+    problems = [part for part in (pool, provisioned, own.failure) if isinstance(part, Failure)]
+    document = _row(name, reserved, problems[0] if problems else None)
+    document |= {"provisioned": None, "provisioning": None}
+    document["triggers"] = None if own.failure else [trigger_document(t) for t in own.triggers]
+    by_qualifier: Cell | str | None = UNKNOWN
+    failures: list[Note] = []
+    if not isinstance(provisioned, Failure):
+        document["provisioned"] = {key: each.requested for key, each in provisioned.items()}
+        document["provisioning"] = {key: asdict(each) for key, each in provisioned.items()}
+        by_qualifier = ", ".join(_provisioning(*item) for item in provisioned.items()) or None
+        failures = [
+            Note(
+                f"Provisioning {key} failed: {each.reason or 'AWS gave no reason'}. To try again:",
+                (run.aws.command("concurrency provision", f"{name}:{key}", each.requested),),
+                "warning",
+            )
+            for key, each in provisioned.items()
+            if each.has_failed
+        ]
     run.show(
         document,
         Table(
             ("Name", "Reserved", "Provisioned"), [(name, _reservation_cell(reserved), by_qualifier)]
         ),
-        *(("", trigger_table(own)) if own else ()),
+        *failures,
+        *(("", trigger_table(own.triggers)) if own.triggers else ()),
         *_pool_blocks(pool),
     )
     run.could_not_read(*problems)
+    report_unlisted_pipes(run, own.pipes_failure)
 
 
 @command(
@@ -113,11 +128,11 @@ def set_(
 ) -> Exit:
     """Reserve concurrency, which is both a guarantee and a cap.
 
-    SQS triggers' maximum concurrency is lowered to stay within it.
+    SQS triggers' maximum concurrency is lowered to stay within it, and comes back up with it.
     """
     if reserved == 0:
         return stop(run, [function], accept_loss)
-    return _reserve(run, function, reserved)
+    return _reserve(run, function, reserved, accept_loss)
 
 
 @command(app, "unset", "writes", "concurrency unset reports")
@@ -143,10 +158,11 @@ def provision(
     ],
 ) -> Exit:
     """Keep execution environments warm for an alias or a version."""
+    from throttlectl.account.model import Account
     from throttlectl.limits.functions.concurrency import plan_provisioned
     from throttlectl.limits.functions.names import parse_function
 
-    return run.apply(plan_provisioned(run.aws, parse_function(run.aws, function), amount))
+    return run.apply(plan_provisioned(Account(run.aws), parse_function(run.aws, function), amount))
 
 
 def _reservation_cell(reserved: int | None) -> Cell:
@@ -155,11 +171,23 @@ def _reservation_cell(reserved: int | None) -> Cell:
     return Cell(0, "0 (stopped)", "bad") if reserved == 0 else Cell(reserved, f"{reserved:,}")
 
 
-def _reserve(run: Run, function: str, cap: int | None) -> Exit:
+def _provisioning(qualifier: str, provisioning: "Provisioning") -> str:
+    requested = f"{provisioning.requested} on {qualifier}"
+    if provisioning.status in (None, "READY"):
+        return requested
+    state = "failed" if provisioning.has_failed else "in progress"
+    allocated = "unknown" if provisioning.allocated is None else provisioning.allocated
+    return f"{requested} ({state}, {allocated} allocated)"
+
+
+def _reserve(run: Run, function: str, cap: int | None, accept_loss: bool = False) -> Exit:
     from throttlectl.limits.functions.concurrency import plan_reservation
     from throttlectl.limits.functions.names import parse_function
 
-    return run.apply(plan_reservation(run.aws, parse_function(run.aws, function), cap))
+    name = parse_function(run.aws, function)
+    with run.console.activity.progress("Checking what would change"):
+        change_set = plan_reservation(run.ledger, name, cap, waivers(accept_loss=accept_loss))
+    return run.apply(change_set)
 
 
 def _row(name: str, reserved: int | None, error: Failure | None) -> dict[str, Any]:

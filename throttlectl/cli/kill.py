@@ -44,8 +44,8 @@ def kill(
 ) -> Exit:
     """Stop functions: pause their triggers, then reserve 0.
 
-    Where asynchronous events would be lost, it needs separate consent. What it changed is
-    recorded and shared, so that anyone can `restore` it.
+    Where events or messages would be lost within the hour, it needs separate consent. What it
+    changed is recorded and shared, so that anyone can `restore` it.
     """
     _require_a_choice("kill", functions, tags, stack)
     return stop(run, functions or (), accept_loss, tags, stack)
@@ -58,18 +58,22 @@ def stop(
     tags: Sequence[str] | None = None,
     stack: str | None = None,
 ) -> Exit:
+    from throttlectl.account.model import Account
     from throttlectl.limits.functions.names import functions_in_group, parse_function
-    from throttlectl.limits.functions.survey import Survey
+    from throttlectl.limits.functions.survey import start_survey
 
     named = [parse_function(run.aws, typed) for typed in functions]
     with run.console.activity.progress("Checking what would stop"):
         grouped = functions_in_group(run.aws, tags or (), stack)
-        survey = Survey(run.aws, named, grouped, waivers(accept_loss=accept_loss))
+        names = list(dict.fromkeys([*(function.name for function in named), *grouped]))
+        account = Account(run.aws)
+        start_survey(account, names)
         # Imported while the survey's calls are out.
         from throttlectl.cli.writing import apply
         from throttlectl.limits.functions.kill import plan_kill
 
-        change_set = plan_kill(survey)
+        given = waivers(accept_loss=accept_loss)
+        change_set = plan_kill(account, named, names, given, in_a_hurry=not run.options.dry_run)
     return apply(run, change_set)
 
 

@@ -11,7 +11,7 @@ from throttlectl.errors import Exit
 
 app = new_app(
     "trigger",
-    "Lambda's queue and stream triggers (event source mappings).",
+    "Lambda's queue and stream triggers (event source mappings and pipes).",
     "trigger list order-worker",
     "trigger pause order-worker",
 )
@@ -21,7 +21,7 @@ FunctionArgument = Annotated[
 ]
 Source = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="Only this queue or stream, by name, ARN or trigger id."),
+    typer.Option(metavar="NAME", help="Only this queue, stream or topic: a name, ARN or id."),
 ]
 
 
@@ -33,17 +33,20 @@ def list_(
     ] = None,
 ) -> None:
     """List triggers, those bound to aliases and versions too."""
-    from throttlectl.aws.triggers import list_triggers
-    from throttlectl.cli.trigger_report import trigger_document, trigger_table
+    from throttlectl.account.model import Account
+    from throttlectl.cli.trigger_report import (
+        report_unlisted_pipes,
+        trigger_document,
+        trigger_table,
+    )
     from throttlectl.limits.functions.names import parse_function
     from throttlectl.limits.triggers.planning import triggers_of
 
-    aws = run.aws
-    found = (
-        list_triggers(aws) if function is None else triggers_of(aws, parse_function(aws, function))
-    )
-    found.sort(key=lambda trigger: (trigger.function, trigger.source))
+    name = None if function is None else parse_function(run.aws, function)
+    listed = triggers_of(Account(run.aws), name)
+    found = sorted(listed.triggers, key=lambda trigger: (trigger.function, trigger.name))
     run.show([trigger_document(trigger) for trigger in found], trigger_table(found))
+    report_unlisted_pipes(run, listed.pipes_failure)
 
 
 @command(
@@ -53,12 +56,18 @@ def list_(
     "trigger pause order-worker",
     "trigger pause order-worker --source orders",
 )
-def pause(run: Run, function: FunctionArgument, source: Source = None) -> Exit:
-    """Stop polling. Messages wait in their queue, and streams keep their position."""
+def pause(
+    run: Run, function: FunctionArgument, source: Source = None, accept_loss: AcceptLoss = False
+) -> Exit:
+    """Stop polling. Messages and records wait until they expire, at the time shown."""
+    from throttlectl.account.model import Account
     from throttlectl.limits.functions.names import parse_function
     from throttlectl.limits.triggers.planning import plan_pause
 
-    return run.apply(plan_pause(run.aws, parse_function(run.aws, function), source))
+    name = parse_function(run.aws, function)
+    with run.console.activity.progress("Checking what would wait"):
+        change_set = plan_pause(Account(run.aws), name, source, waivers(accept_loss=accept_loss))
+    return run.apply(change_set)
 
 
 @command(app, "resume", "writes", "trigger resume order-worker")
@@ -84,9 +93,10 @@ def set_(
         int, typer.Option(min=2, max=1000, metavar="N", help="For each SQS trigger.")
     ],
     source: Source = None,
+    accept_loss: AcceptLoss = False,
 ) -> Exit:
     """Cap how many invocations a queue drives, without throttling any message."""
-    return _set_maximum(run, function, source, max_concurrency)
+    return _set_maximum(run, function, source, max_concurrency, accept_loss)
 
 
 @command(app, "unset", "writes", "trigger unset order-worker")
@@ -95,10 +105,14 @@ def unset(run: Run, function: FunctionArgument, source: Source = None) -> Exit:
     return _set_maximum(run, function, source, None)
 
 
-def _set_maximum(run: Run, function: str, source: str | None, maximum: int | None) -> Exit:
+def _set_maximum(
+    run: Run, function: str, source: str | None, maximum: int | None, accept_loss: bool = False
+) -> Exit:
+    from throttlectl.account.model import Account
     from throttlectl.limits.functions.names import parse_function
     from throttlectl.limits.triggers.planning import plan_max_concurrency
 
-    return run.apply(
-        plan_max_concurrency(run.aws, parse_function(run.aws, function), source, maximum)
-    )
+    name, given = parse_function(run.aws, function), waivers(accept_loss=accept_loss)
+    with run.console.activity.progress("Checking what would wait"):
+        change_set = plan_max_concurrency(Account(run.aws), name, source, maximum, given)
+    return run.apply(change_set)

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from throttlectl.aws import pipes
 from throttlectl.aws.triggers import Trigger
+from throttlectl.cli.run import Run
+from throttlectl.errors import Failure, Note
 from throttlectl.output.blocks import Cell, Table
 
 _STATES = {"Disabled": "paused", "Disabling": "pausing"}
@@ -19,6 +22,8 @@ def trigger_document(trigger: Trigger) -> dict[str, Any]:
         "state": trigger.state,
         "enabled": trigger.enabled,
         "max_concurrency": trigger.max_concurrency,
+        "topic": trigger.topic,
+        "pipe": trigger.is_pipe,
     }
 
 
@@ -26,8 +31,8 @@ def trigger_table(triggers: Sequence[Trigger]) -> Table:
     rows = [
         (
             trigger.target,
-            trigger.service,
-            trigger.source,
+            f"{trigger.service} pipe" if trigger.is_pipe else trigger.service,
+            trigger.name,
             Cell(
                 trigger.state,
                 _STATES.get(trigger.state, trigger.state.lower()),
@@ -38,3 +43,11 @@ def trigger_table(triggers: Sequence[Trigger]) -> Table:
         for trigger in triggers
     ]
     return Table(("Function", "Type", "Source", "State", "Max concurrency"), rows, "No trigger.")
+
+
+def report_unlisted_pipes(run: Run, failure: Failure | None) -> None:
+    """A role or an endpoint that knows nothing of pipes still gets a whole answer on the rest."""
+    if failure and pipes.is_off_limits(failure):
+        run.console.tell(Note(f"Pipes were not checked. {failure}", tone="warning"))
+    elif failure:
+        run.could_not_read(f"Pipes could not be listed. {failure}")

@@ -101,7 +101,8 @@ class _Operator:
         _tell(self._run, Note(text, tuple(filter(None, commands)), "warning"))
 
     def watch(self, work: list[Progress], done: Callable[[float], bool]) -> None:
-        self._untold = work
-        with self._run.console.activity.progress("Writing and reading back", len(work)) as task:
+        self._untold = self._untold + work
+        label = "Writing and reading back" if work else "Finishing"
+        with self._run.console.activity.progress(label, len(work)) as task:
             while not done(0.1):
                 task.done = sum(i.status not in (Status.NOT_TRIED, Status.UNKNOWN) for i in work)

@@ -1,21 +1,27 @@
-"""Progress bars and countdowns. They appear only in a terminal, and only once work proves slow."""
+"""Progress bars and countdowns. They appear only once work proves slow.
+
+A terminal gets a live display. A log gets a line now and then on what is being waited for.
+"""
 
 import math
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from throttlectl.text import printable
+from throttlectl.text import listing, printable
+from throttlectl.waiting import current_waits
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
 
 _PATIENCE_SECONDS = 0.7
+_LOG_AFTER_SECONDS = 1.5
+_LOG_EVERY_SECONDS = 15.0
 
 
 @dataclass(eq=False)
@@ -45,6 +51,8 @@ class Activity:
         self._tasks.append(task)
         if sys.stderr.isatty():
             timer.start()
+        else:
+            threading.Thread(target=self._log_waits, args=(timer.finished,), daemon=True).start()
         try:
             yield task
         finally:
@@ -66,6 +74,14 @@ class Activity:
                 self._live.stop()
                 self._live = None
 
+    def _log_waits(self, finished: threading.Event) -> None:
+        pause = _LOG_AFTER_SECONDS / 3
+        while not finished.wait(pause):
+            if waits := current_waits(longer_than=_LOG_AFTER_SECONDS):
+                with suppress(OSError):
+                    self._tell(f"Waiting for {listing(waits, most=2)}.")
+                pause = _LOG_EVERY_SECONDS
+
     def _start(self) -> None:
         from rich.console import Console
         from rich.live import Live
@@ -77,6 +93,7 @@ class Activity:
                 self._live.start(refresh=True)
 
     def _draw(self) -> "RenderableType":
+        from rich.console import Group
         from rich.progress_bar import ProgressBar
         from rich.table import Table
         from rich.text import Text
@@ -89,4 +106,6 @@ class Activity:
                 figure = f"{task.done:,}/{task.total:,}" if task.total else f"{task.done or ''}"
             bar = ProgressBar(task.total or None, task.done, width=20)
             grid.add_row(Text(printable(task.label)), bar, Text(figure))
+        if waits := current_waits(longer_than=_PATIENCE_SECONDS):
+            return Group(grid, Text(printable(f"Waiting for {listing(waits, most=2)}.")))
         return grid

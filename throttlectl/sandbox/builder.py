@@ -81,14 +81,46 @@ class Builder:
             ProvisionedConcurrentExecutions=n,
         )
 
-    def queue(self, name: str, backlog: int = 0, *, region: str = DEFAULT_REGION) -> str:
+    def queue(
+        self,
+        name: str,
+        backlog: int = 0,
+        *,
+        retention: int | None = None,
+        oldest_seconds: int | None = None,
+        region: str = DEFAULT_REGION,
+    ) -> str:
         """Create a queue and return its ARN. The backlog is a count, not real messages."""
         attributes = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
+        if retention:
+            attributes["MessageRetentionPeriod"] = str(retention)
+        if oldest_seconds is not None:
+            age = "ApproximateAgeOfOldestMessage"
+            self.metric("AWS/SQS", age, {"QueueName": name}, [oldest_seconds], region=region)
         with self._region(region) as held:
             held.call("sqs", "CreateQueue", QueueName=name, Attributes=attributes)
             if backlog:
                 held.state(Backlogs)[name] = backlog
             return held.arn("sqs", name)
+
+    def pipe(
+        self,
+        name: str,
+        source_arn: str,
+        target: str,
+        *,
+        enrichment: str | None = None,
+        running: bool = True,
+        region: str = DEFAULT_REGION,
+    ) -> None:
+        """Feed a function, or `function:alias`, from a source through an EventBridge Pipe."""
+        functions = {"Target": target, "Enrichment": enrichment}
+        arns = {key: arn("lambda", region, f"function:{f}") for key, f in functions.items() if f}
+        state = "RUNNING" if running else "STOPPED"
+        with self._region(region) as held:
+            held.call(
+                "pipes", "CreatePipe", Name=name, Source=source_arn, DesiredState=state, **arns
+            )
 
     def stream(self, name: str, retention_hours: int = 24, *, region: str = DEFAULT_REGION) -> str:
         with self._region(region) as held:

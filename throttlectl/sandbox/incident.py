@@ -49,8 +49,10 @@ def _build_functions(build: Builder) -> None:
 
     build.function("order-worker", tags={"team": "orders"}, environment=database)
     build.alias("order-worker", "live")
-    build.trigger("order-worker", build.queue("orders", backlog=48_210))
-    build.trigger("order-worker:live", build.queue("orders-priority", backlog=1_340))
+    build.trigger("order-worker", build.queue("orders", backlog=48_210, oldest_seconds=1140))
+    build.trigger(
+        "order-worker:live", build.queue("orders-priority", backlog=1_340, oldest_seconds=420)
+    )
 
     build.function("checkout", tags={"team": "orders"}, environment=database)
     build.function("search", tags={"team": "catalog"})

@@ -2,8 +2,8 @@
 
 import re
 
-from throttlectl.aws.alarm_writes import get_topic
 from throttlectl.aws.session import Aws
+from throttlectl.aws.topics import get_topic
 from throttlectl.errors import Failure, Note, NotFound, Refused, UsageError
 from throttlectl.parallel import attempt
 

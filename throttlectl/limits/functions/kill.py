@@ -1,58 +1,76 @@
-"""Plan a kill: pause the triggers, then reserve 0."""
+"""Plan a kill: pause the triggers, then reserve 0.
 
-from contextlib import suppress
-from dataclasses import dataclass
+The 0 waits for the checks that could show a loss, however slow they are. It waits for anything
+else for two seconds at most: a lookup that takes longer becomes a follow-up, which the executor
+finishes once the function is stopped.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from functools import partial
 
-from throttlectl.aws.errors import Denied, Missing
-from throttlectl.aws.functions import Function
-from throttlectl.aws.invokers import LATEST
-from throttlectl.aws.session import Aws
+from throttlectl.account.fact import Fact
+from throttlectl.account.model import LOOKUP_SECONDS, Account
+from throttlectl.aws import pipes
+from throttlectl.aws.errors import Denied, Missing, ServerError, Throttled, Unreachable
 from throttlectl.aws.triggers import Trigger
-from throttlectl.changes.change_set import ChangeSet, Step
+from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, FollowUp
 from throttlectl.changes.setting import Mode
-from throttlectl.errors import Failure, Refused
-from throttlectl.limits.functions.facts import CHECK_SECONDS, Facts
-from throttlectl.limits.functions.loss import loss_hazard
-from throttlectl.limits.functions.names import no_such_function
+from throttlectl.errors import Failure
+from throttlectl.limits.brakes import guard
+from throttlectl.limits.brakes.assessment import Assessment
+from throttlectl.limits.brakes.brake import Brake
+from throttlectl.limits.functions.names import FunctionName, no_such_function
 from throttlectl.limits.functions.settings import Provisioned, Reservation
-from throttlectl.limits.functions.survey import EDGE_REGION, Survey
-from throttlectl.limits.triggers.planning import add_pauses
-from throttlectl.parallel import attempt, each, spawn
-from throttlectl.text import listing, span
+from throttlectl.limits.functions.survey import EAGER_FUNCTIONS
+from throttlectl.limits.functions.unstoppable import (
+    explain_what_keeps_running,
+    refuse_managed_instances,
+)
+from throttlectl.limits.triggers.settings import switch_of
+from throttlectl.parallel import each, spawn
+from throttlectl.text import listing
 
-_EDGE_SERVICES = {"edgelambda", "replicator.lambda"}
-_EDGE_VERSIONS_CHECKED = 3
+# With more functions than this, lookups that only explain are left until all are stopped.
+_FEW_FUNCTIONS = 10
+_LISTING_ATTEMPTS = 4
+_POLLING_A_STOPPED_FUNCTION = (
+    "While its function is at 0, a queue's messages use up their receives and can be "
+    "dead-lettered unprocessed."
+)
+
+Listing = Callable[[Account], Fact[list[Trigger]]]
 
 
-@dataclass(frozen=True)
-class _Found:
-    facts: Facts
-    reserved: int | None
-    function: Function | Failure
-
-
-def plan_kill(survey: Survey) -> ChangeSet:
-    """Raises, before anything is written, unless every named function exists."""
-    aws, named, names, waivers = survey.aws, survey.named, list(survey.facts), survey.waivers
+def plan_kill(
+    account: Account,
+    named: Sequence[FunctionName],
+    names: Sequence[str],
+    waivers: frozenset[str],
+    in_a_hurry: bool,
+) -> ChangeSet:
+    """`names` includes `named`. Raises, before anything is written, unless those all exist."""
     change_set = ChangeSet("kill", listing(names), waivers=waivers, stop=True, urgent=True)
-    planner = _Planner(survey)
-    results = dict(zip(names, each(planner.find, survey.facts.values()), strict=True))
-    if missing := [f.name for f in named if isinstance(results[f.name], Missing)]:
-        raise no_such_function(aws, missing)
+    planner = _Planner(account, len(names), waivers, in_a_hurry)
+    reservations = dict(zip(names, each(planner.reservation, names), strict=True))
+    if missing := [f.name for f in named if isinstance(reservations[f.name], Missing)]:
+        raise no_such_function(account.aws, missing)
     for function in named:
         if function.qualifier:
             change_set.warn(
                 f"A reservation covers every version and alias, so this stops all of "
                 f"{function.name}, not only {function}."
             )
-    found = [result for result in results.values() if isinstance(result, _Found)]
-    for name, result in results.items():
-        if isinstance(result, Missing):
+    found = {}
+    for name, reserved in reservations.items():
+        if isinstance(reserved, Missing):
             change_set.note(f"{name} is listed in the group, but no longer exists.")
-        elif isinstance(result, Failure):
-            change_set.problems.append(Failure(f"{name} was left running. {result}"))
-    for part in each(planner.plan, found):
+        elif isinstance(reserved, Failure):
+            change_set.problems.append(Failure(f"{name} was left running. {reserved}"))
+        else:
+            found[name] = reserved
+    for part in each(lambda name: planner.plan(name, found[name]), found):
         if isinstance(part, Failure):
             change_set.problems.append(part)
         else:
@@ -65,72 +83,165 @@ def plan_kill(survey: Survey) -> ChangeSet:
 
 
 class _Planner:
-    def __init__(self, survey: Survey) -> None:
-        self._aws = survey.aws
-        self._survey = survey
+    def __init__(
+        self, account: Account, functions: int, waivers: frozenset[str], in_a_hurry: bool
+    ) -> None:
+        self._account = account
+        self._functions = functions
+        self._waivers = waivers
+        self._lookups_end = time.monotonic() + LOOKUP_SECONDS if in_a_hurry else None
+        # Shared by all of the functions, so that a failed list is tried again only once over.
+        self._mappings = spawn(_list_persistently, account, Account.triggers)
+        self._pipes = spawn(_list_persistently, account, Account.pipes)
 
-    def find(self, facts: Facts) -> _Found:
-        described = attempt(facts.described.result)
+    def reservation(self, name: str) -> int | None:
+        """Either of two calls gives it. GetFunction allows many more a second."""
+        account = self._account
+        if self._functions <= EAGER_FUNCTIONS:
+            reserved = account.reservation(name).outcome_within(self._seconds_left())
+            if isinstance(reserved, Missing):
+                raise reserved
+            if not isinstance(reserved, Failure):
+                return reserved
+        described = account.function(name).outcome()
         if isinstance(described, Missing):
             raise described
         if isinstance(described, Failure):
-            return _Found(facts, facts.reservation.result(), described)
-        function, reserved = described
-        if self._survey.is_eager:
-            with suppress(Failure, TimeoutError):
-                reserved = facts.reservation.result(CHECK_SECONDS)
-        return _Found(facts, reserved, function)
+            return account.reservation(name).get()
+        return described[1]
 
-    def plan(self, found: _Found) -> ChangeSet:
-        aws, facts, name = self._aws, found.facts, found.facts.name
-        if isinstance(found.function, Function) and found.function.managed_instances:
-            raise _managed_instances(aws, name)
-        part = ChangeSet("kill", name, waivers=self._survey.waivers)
-        at_edge = spawn(self._runs_at_edge, found)
-        listed = attempt(self._survey.triggers.result)
-        own: list[Trigger] = []
-        if isinstance(listed, Failure):
-            _report_unlisted_triggers(listed, part)
+    def plan(self, name: str, reserved: int | None) -> ChangeSet:
+        account = self._account
+        part = ChangeSet("kill", name, waivers=self._waivers)
+        is_running = reserved != 0
+        checks_loss = is_running and ACCEPT_LOSS not in self._waivers
+        is_few = self._functions <= _FEW_FUNCTIONS
+        stop = part.add(Reservation(name), reserved, 0)
+
+        lookups = [
+            spawn(self._pauses, name, self._mappings, "Triggers"),
+            spawn(self._pauses, name, self._pipes, "Pipes"),
+        ]
+        if is_few and is_running:
+            lookups.append(spawn(_clear_provisioned, account, name))
+        if is_few:
+            lookups.append(spawn(explain_what_keeps_running, account, name, stop))
         else:
-            own = [trigger for trigger in listed if trigger.function == name]
-        pausing = spawn(add_pauses, aws, part, own, Mode.HEAD_START)
-        if found.reserved != 0 and self._survey.checks_loss:
-            doubts = [listed] if isinstance(listed, Failure) else []
-            received = partial(self._survey.async_events, name)
-            if hazard := loss_hazard(facts, found.reserved, received, doubts):
-                part.hold(hazard)
-        pausing.result()
-        stop = None
-        if found.reserved != 0:
-            _add_provisioned(facts, part)
-            stop = part.add(Reservation(name), found.reserved, 0)
-        _explain_what_keeps_running(aws, found, stop, part, at_edge.result())
+            part.follow_up(name, partial(explain_what_keeps_running, account, name, stop))
+
+        if checks_loss:
+            described = account.function(name).outcome()
+            self._assess(name, is_running, part)
+        else:
+            described = account.function(name).outcome_within(self._seconds_left())
+            if is_few:
+                told = ChangeSet("kill", name, steps=list(part.steps), waivers=self._waivers)
+                lookups.append(spawn(self._tell_losses, name, is_running, told))
+        if not isinstance(described, Failure):
+            refuse_managed_instances(account.aws, described[0])
+        elif checks_loss and not part.hazards:
+            self._hold_for(name, described, part)
+
+        # A function that is at 0 already has nothing to hurry for.
+        wait(lookups, self._seconds_left() if is_running and self._lookups_end else None)
+        if not lookups[0].done():
+            part.warn("AWS is slow to list the triggers. They will be paused as soon as it has.")
+        for lookup in lookups:
+            if lookup.done():
+                part.extend(lookup.result())
+            else:
+                part.follow_up(name, lookup.result)
+        if stop:
+            afresh = partial(_clear_provisioned, Account(account.aws), name)
+            part.follow_ups.append(FollowUp(name, afresh, only_if_blocked=True))
+        part.put_in_order()
         return part
 
-    def _runs_at_edge(self, found: _Found) -> bool | None:
-        """CloudFront leaves its mark on the policy of the version that it replicates.
+    def _seconds_left(self) -> float:
+        if self._lookups_end is None:
+            return LOOKUP_SECONDS
+        return max(0, self._lookups_end - time.monotonic())
 
-        None if that cannot be told.
-        """
-        facts, function = found.facts, found.function
-        if (
-            self._aws.region != EDGE_REGION
-            or isinstance(function, Failure)
-            or not function.fits_edge
-        ):
-            return False
-        latest = facts.invokers()
-        try:
-            # The newest come last, and a function can have thousands, at 50 a call.
-            versions = facts.versions.result(CHECK_SECONDS if self._survey.is_eager else None)
-            checks = [latest, *map(facts.invokers, versions[:_EDGE_VERSIONS_CHECKED])]
-            return any(i.service in _EDGE_SERVICES for check in checks for i in check.result())
-        except (Failure, TimeoutError):
-            return None
+    def _assess(self, name: str, is_running: bool, part: ChangeSet) -> None:
+        account, brake = self._account, Brake(name, cap=0)
+        mappings = account.triggers().outcome()
+        own = [] if isinstance(mappings, Failure) else _of(name, mappings)
+        # The queues of the usual triggers are read while the list of pipes is still on its way.
+        assessment = guard.assess(account, brake, own, is_running)
+        listed_pipes = account.pipes().outcome_within(self._seconds_left())
+        if isinstance(listed_pipes, Failure):
+            part.follow_up(name, partial(self._tell_of_late_pipes, name))
+        elif own_pipes := _of(name, listed_pipes):
+            assessment = guard.assess(account, brake, own + own_pipes, is_running)
+        if isinstance(mappings, Failure):
+            assessment.doubts.append(mappings)
+        guard.report(account, brake, assessment, part, needs_consent=is_running)
+
+    def _tell_losses(self, name: str, is_running: bool, told: ChangeSet) -> ChangeSet:
+        """No consent is needed, but the operator should still learn what waits and until when."""
+        self._assess(name, is_running, told)
+        told.steps = []
+        return told
+
+    def _tell_of_late_pipes(self, name: str) -> ChangeSet:
+        """The function is stopped by now, so what waits behind them is told, not asked about."""
+        part, listed = ChangeSet("kill", name), self._pipes.result()
+        own = [] if isinstance(listed, Failure) else _of(name, listed)
+        brake = Brake(name, maximums={pipe.uuid: 0 for pipe in own})
+        assessment = guard.assess(self._account, brake, own)
+        guard.report(self._account, brake, assessment, part, needs_consent=False)
+        return part
+
+    def _hold_for(self, name: str, failure: Failure, part: ChangeSet) -> None:
+        assessment = Assessment(doubts=[failure])
+        guard.report(self._account, Brake(name, cap=0), assessment, part)
+
+    def _pauses(self, name: str, listing_: Future[list[Trigger] | Failure], noun: str) -> ChangeSet:
+        aws, part = self._account.aws, ChangeSet("kill", name)
+        listed = listing_.result()
+        if isinstance(listed, Failure):
+            _report_unlisted(noun, listed, part)
+            return part
+        own = _of(name, listed)
+        for trigger in own:
+            if trigger.enabled is not False:
+                switch = switch_of(trigger)
+                step = part.add(switch, True, False, mode=Mode.HEAD_START)
+                harm = _POLLING_A_STOPPED_FUNCTION
+                if trigger.service != "sqs":
+                    harm = "It keeps retrying its batch, which can run out of attempts or of age."
+                part.if_not_applied(
+                    step,
+                    f"The {switch.label} of {name} may still be polling. {harm} To pause it:",
+                    switch.command(aws, False),
+                )
+        if off := [switch_of(trigger).label for trigger in own if trigger.enabled is False]:
+            part.note(
+                f"Off already for {name}, and not resumed by this kill's restore: {listing(off)}."
+            )
+        return part
 
 
-def _report_unlisted_triggers(error: Failure, part: ChangeSet) -> None:
-    message = f"Triggers could not be listed, so none is paused. {error}"
+def _of(name: str, triggers: list[Trigger]) -> list[Trigger]:
+    return [trigger for trigger in triggers if trigger.function == name]
+
+
+def _list_persistently(account: Account, list_: Listing) -> list[Trigger] | Failure:
+    """A trigger that is never listed is never paused, so a passing fault gets more tries."""
+    listed = list_(account).outcome()
+    for _ in range(_LISTING_ATTEMPTS - 1):
+        if isinstance(listed, Throttled | ServerError | Unreachable):
+            listed = list_(Account(account.aws)).outcome()
+    return listed
+
+
+def _report_unlisted(noun: str, error: Failure, part: ChangeSet) -> None:
+    if noun == "Pipes" and pipes.is_off_limits(error):
+        part.warn(f"Pipes were not checked, so any that feeds it keeps polling. {error}")
+        return
+    message = (
+        f"{noun} could not be listed, so none is paused. {_POLLING_A_STOPPED_FUNCTION} {error}"
+    )
     if isinstance(error, Denied):
         # A break-glass role can never list them. Its user has consented to what that risks.
         part.warn(message)
@@ -138,59 +249,15 @@ def _report_unlisted_triggers(error: Failure, part: ChangeSet) -> None:
         part.problems.append(Failure(message))
 
 
-def _add_provisioned(facts: Facts, part: ChangeSet) -> None:
-    provisioned = attempt(facts.provisioned.result)
+def _clear_provisioned(account: Account, name: str) -> ChangeSet:
+    part = ChangeSet("kill", name)
+    provisioned = account.provisioned(name).outcome()
     if isinstance(provisioned, Failure) or not provisioned:
-        return
-    for qualifier, amount in provisioned.items():
-        part.add(Provisioned(facts.name, qualifier), amount, None, mode=Mode.IF_BLOCKED)
+        return part
+    for qualifier, each_one in provisioned.items():
+        part.add(Provisioned(name, qualifier), each_one.requested, None, mode=Mode.IF_BLOCKED)
     part.note(
-        f"The provisioned concurrency of {facts.name} is removed only if AWS refuses 0 because "
+        f"The provisioned concurrency of {name} is removed only if AWS refuses 0 because "
         "of it. Restore brings it back."
     )
-
-
-def _explain_what_keeps_running(
-    aws: Aws, found: _Found, stop: Step | None, part: ChangeSet, at_edge: bool | None
-) -> None:
-    """`stop` is None if it is at 0 already."""
-    name, function = found.facts.name, found.function
-    say = partial(part.afterwards, step=stop) if stop else part.note
-    is_ = "is" if stop else "is already"
-    if isinstance(function, Failure):
-        say(
-            f"{name} {is_} at 0, and running invocations finish. Its configuration could not be "
-            "read: if it runs on Managed Instances or at the edge, 0 does not stop it."
-        )
-        return
-    timeout = f", within {span(function.timeout_seconds)}" if function.timeout_seconds else ""
-    where = "" if at_edge is False else f" in {aws.region}{' only' if at_edge else ''}"
-    say(f"{name} {is_} stopped{where}. Running invocations finish{timeout}.")
-    if at_edge is None:
-        say(
-            f"Whether {name} runs on Lambda@Edge could not be checked. Replicas would keep running."
-        )
-    if at_edge:
-        part.warn(
-            f"{name} is a Lambda@Edge function. Its replicas keep running: to stop them, remove "
-            "it from the CloudFront distribution."
-        )
-    if function.durable:
-        part.warn(
-            f"{name} is a durable function. Executions that have begun are not ended by 0, and "
-            "may go on after a restore. List them with:",
-            aws.aws_cli_command("lambda list-durable-executions-by-function", function_name=name),
-        )
-
-
-def _managed_instances(aws: Aws, name: str) -> Refused:
-    return Refused(
-        f"{name} was left running: it is on Managed Instances, which a reservation does not "
-        "govern. This stops it (repeat it for each version in use):",
-        aws.aws_cli_command(
-            "lambda put-function-scaling-config",
-            function_name=name,
-            qualifier=f"{LATEST}.PUBLISHED",
-            function_scaling_config="MinExecutionEnvironments=0,MaxExecutionEnvironments=0",
-        ),
-    )
+    return part

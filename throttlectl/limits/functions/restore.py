@@ -20,8 +20,7 @@ from throttlectl.limits.triggers.settings import TriggerCap, TriggerSwitch
 from throttlectl.parallel import attempt
 from throttlectl.text import listing
 
-# Capacity comes back before the traffic does.
-_ORDER = (Reservation, Provisioned, TriggerCap, TriggerSwitch)
+_KILLED_SETTINGS = (Reservation, Provisioned, TriggerCap, TriggerSwitch)
 _RECENT_CHANGES = 50
 
 
@@ -38,7 +37,9 @@ def plan_restore(
     ledger.load(_RECENT_CHANGES)
     change_set = ChangeSet("restore", listing(names), waivers=waivers, urgent=True)
     here = [
-        e for e in ledger.entries if isinstance(e.step.setting, _ORDER) and e.step.lane in names
+        e
+        for e in ledger.entries
+        if isinstance(e.step.setting, _KILLED_SETTINGS) and e.step.lane in names
     ]
     open_here = [entry for entry in here if entry.is_open]
     kills = {(entry.change, entry.step.lane) for entry in open_here if entry.change.stop}
@@ -52,7 +53,7 @@ def plan_restore(
     reconcile(ledger, open_here + killed)
     add_reversals(ledger, killed, change_set)
     _never_stop(aws, change_set)
-    change_set.steps.sort(key=lambda s: (names.index(s.lane), _ORDER.index(type(s.setting))))
+    change_set.steps.sort(key=lambda s: (names.index(s.lane), s.setting.restore_order))
     _excuse_revived(killed, change_set)
     on_record = {entry.step.lane for entry in killed}
     unkilled = [name for name in dict.fromkeys(named) if name not in on_record]
@@ -160,7 +161,8 @@ def _ease_function(
     original = {step.setting: step.after for step in reversals}
     provisioned = [step for step in reversals if isinstance(step.setting, Provisioned)]
     if isinstance(reversals[0].setting, Reservation):
-        change_set.add(reversals[0].setting, reversals[0].before, cap)
+        first = reversals[0]
+        change_set.add(first.setting, first.before, cap, in_force_since=first.in_force_since)
     if sum(step.after or 0 for step in provisioned) >= cap:
         change_set.note(f"The provisioned concurrency of {name} waits for the full restore.")
         provisioned = []
@@ -180,7 +182,13 @@ def _ease_function(
         change_set.add(TriggerCap.of(live), live.max_concurrency, maximum)
     for step in reversals:
         if isinstance(step.setting, TriggerSwitch):
-            change_set.add(step.setting, step.before, step.after, mode=Mode.OPTIONAL)
+            change_set.add(
+                step.setting,
+                step.before,
+                step.after,
+                mode=Mode.OPTIONAL,
+                in_force_since=step.in_force_since,
+            )
 
 
 def _name_older_changes(aws: Aws, open_here: list[Entry], change_set: ChangeSet) -> None:

@@ -2,28 +2,36 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
-from throttlectl.aws import functions, triggers
+from throttlectl.account.model import LOOKUP_SECONDS, Account
+from throttlectl.account.own_triggers import own_triggers
+from throttlectl.aws import functions
 from throttlectl.aws.errors import AwsError
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.quotas import quota_increase_command
 from throttlectl.aws.session import Aws
-from throttlectl.changes.change_set import ChangeSet, Hazard, Step
+from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard, Step
 from throttlectl.changes.setting import Blocked, Mode, Setting
 from throttlectl.errors import Failure
-from throttlectl.limits.functions.facts import ACCEPT_LOSS, Facts, recent_async_events, start_check
-from throttlectl.limits.functions.loss import loss_hazard
-from throttlectl.limits.triggers.settings import TriggerSwitch
+from throttlectl.limits.brakes.brake import Brake, is_lower
+from throttlectl.limits.brakes.guard import BrakingSetting
+from throttlectl.limits.functions.missed_events import report_missed_events
+from throttlectl.limits.triggers.settings import switch_of
 from throttlectl.parallel import attempt
 from throttlectl.text import listing
 
+# With more steps than this, only functions whose metrics show missed events get a report on them.
+_FEW_STEPS = 30
+
 
 @dataclass(frozen=True)
-class Reservation(Setting[int | None]):
+class Reservation(BrakingSetting[int | None]):
     function: str
 
     kind = "functions.reserved"
     value_type = int | None
+    restore_order = 1
 
     @property
     def resource(self) -> str:
@@ -85,17 +93,20 @@ class Reservation(Setting[int | None]):
         fitting = gently if step.restores else self.command(aws, fits)
         return Failure(f"{message} and run this again, or take what fits:", fitting)
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
-        facts = Facts(aws, self.function)
+    def brake(self, step: Step) -> Brake | None:
+        return Brake(self.function, step.after) if is_lower(step.after, step.before) else None
+
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
+        checking_pool = account.pool() if step.after else None
+        self.guard_undo(account, step, change_set)
         if step.after == 0:
-            self._guard_stopping(facts, step, change_set)
-            return
-        checking_pool = start_check(functions.get_pool, aws) if step.after else None
-        if step.before == 0:
-            self._name_what_to_replay(facts, step, change_set)
-        pool = attempt(checking_pool.result) if checking_pool else None
-        if isinstance(pool, Pool):
-            self.predict_refusal(aws, step, pool, change_set)
+            self._guard_polling(account, change_set)
+        elif step.before == 0:
+            thorough = len(change_set.steps) <= _FEW_STEPS
+            report = partial(report_missed_events, account, self.function, step, thorough)
+            change_set.follow_up(self.lane, report)
+        if checking_pool and isinstance(pool := checking_pool.outcome_within(LOOKUP_SECONDS), Pool):
+            self.predict_refusal(account.aws, step, pool, change_set)
 
     def predict_refusal(self, aws: Aws, step: Step, pool: Pool, change_set: ChangeSet) -> bool:
         """Only a warning, because only AWS knows this account's floor."""
@@ -103,23 +114,15 @@ class Reservation(Setting[int | None]):
             change_set.warn(f"AWS will probably refuse this. {shortfall}", *shortfall.commands)
         return shortfall is not None
 
-    def _guard_stopping(self, facts: Facts, step: Step, change_set: ChangeSet) -> None:
-        aws, name = facts.aws, self.function
-        if ACCEPT_LOSS in change_set.waivers:
-            return
-        received = start_check(recent_async_events, aws, [(name, None)])
-        found = attempt(start_check(triggers.list_triggers, aws).result)
-        doubts = [found] if isinstance(found, Failure) else []
-        if hazard := loss_hazard(facts, step.before, lambda: received.result()[0], doubts):
-            change_set.hold(hazard)
+    def _guard_polling(self, account: Account, change_set: ChangeSet) -> None:
+        name = self.function
         pausing = {other.setting for other in change_set.steps if other.after is False}
         polling = [
             trigger.source
-            for trigger in ([] if isinstance(found, Failure) else found)
-            if trigger.function == name
-            and trigger.service == "sqs"
+            for trigger in own_triggers(account, name).triggers
+            if trigger.service == "sqs"
             and trigger.enabled is not False
-            and TriggerSwitch.of(trigger) not in pausing
+            and switch_of(trigger) not in pausing
         ]
         if polling:
             change_set.hold(
@@ -129,21 +132,8 @@ class Reservation(Setting[int | None]):
                     "dead-lettered unprocessed. A kill pauses the triggers first:",
                     f"Stop {name} with its triggers running?",
                     ACCEPT_LOSS,
-                    (aws.command("kill", name),),
+                    (account.aws.command("kill", name),),
                 )
-            )
-
-    def _name_what_to_replay(self, facts: Facts, step: Step, change_set: ChangeSet) -> None:
-        checks = facts.described, facts.destinations
-        described, destinations = attempt(checks[0].result), attempt(checks[1].result)
-        targets = [] if isinstance(destinations, Failure) else list(destinations.values())
-        if not isinstance(described, Failure) and described[0].dead_letter_arn:
-            targets.insert(0, described[0].dead_letter_arn)
-        if targets:
-            change_set.afterwards(
-                f"Asynchronous events that reached {self.function} while it was stopped went to "
-                f"{listing(dict.fromkeys(targets))}. Lambda does not replay them: you must.",
-                step=step,
             )
 
 
@@ -155,6 +145,7 @@ class Provisioned(Setting[int | None]):
     kind = "functions.provisioned"
     value_type = int | None
     undo_mode = Mode.OPTIONAL
+    restore_order = 2
 
     @property
     def resource(self) -> str:
@@ -176,7 +167,10 @@ class Provisioned(Setting[int | None]):
     def command(self, aws: Aws, value: int | None) -> str:
         return aws.command("concurrency provision", f"{self.function}:{self.qualifier}", value or 0)
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
+    def tightens(self, step: Step) -> bool:
+        return (step.after or 0) < (step.before or 0)
+
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
         self.explain(step, change_set)
 
     def explain(self, step: Step, change_set: ChangeSet) -> None:

@@ -6,13 +6,12 @@ from functools import partial
 from throttlectl.aws.api_keys import ApiKey
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import MOST_REQUESTS, UsagePlan, list_plans
-from throttlectl.changes.change_set import ChangeSet, Hazard
+from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard
 from throttlectl.changes.ledger import Ledger
 from throttlectl.changes.reconcile import reconcile
 from throttlectl.changes.records import State
 from throttlectl.changes.undo import FORCE
 from throttlectl.errors import Failure, Refused, UsageError
-from throttlectl.limits.functions.facts import ACCEPT_LOSS
 from throttlectl.limits.keys.names import find_key
 from throttlectl.limits.keys.settings import (
     KeySwitch,

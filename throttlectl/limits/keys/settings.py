@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from typing_extensions import TypedDict
 
+from throttlectl.account.model import Account
 from throttlectl.aws import api_keys, calls, usage_plans
 from throttlectl.aws.api_keys import KeyName
 from throttlectl.aws.errors import AwsError, Missing
@@ -54,7 +55,7 @@ class KeySwitch(_KeySetting[bool]):
     def command(self, aws: Aws, value: bool) -> str:
         return aws.command("key enable" if value else "key disable", self.key_id)
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
         self.explain(step, change_set)
 
     def explain(self, step: Step, change_set: ChangeSet) -> None:
@@ -107,21 +108,23 @@ class Membership(_KeySetting[bool]):
     def command(self, aws: Aws, value: bool) -> str | None:
         return aws.command("key move", self.key_id, self.plan_id) if value else None
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
         """Half of a move must not be undone alone, unless the other half is back already."""
         moves = {
             other.setting.plan_id: other.after
             for other in change_set.steps
             if isinstance(other.setting, Membership)
         }
-        staying = [p for p in usage_plans.list_plans(aws, self.key_id) if moves.get(p.id, True)]
+        staying = [
+            p for p in usage_plans.list_plans(account.aws, self.key_id) if moves.get(p.id, True)
+        ]
         if step.after:
-            plan = usage_plans.get_plan(aws, self.plan_id)
+            plan = usage_plans.get_plan(account.aws, self.plan_id)
             if rival := next((other for other in staying if plan.shares_a_stage(other)), None):
                 raise Refused(
                     f"{self.key} is now in {rival.name}, which shares a stage with {self.plan}. "
                     "To move it back all the same:",
-                    aws.command("key move", self.key_id, self.plan_id),
+                    account.aws.command("key move", self.key_id, self.plan_id),
                 )
         elif not any(moves.values()) and self.other_id not in (None, *(p.id for p in staying)):
             raise Refused(
@@ -233,8 +236,10 @@ class Remainder(_KeySetting[Balance], Adjustment[Balance]):
     def show(self, value: Balance) -> str:
         return f"{value['remaining']:,}"
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
-        if not any(plan.id == self.plan_id for plan in usage_plans.list_plans(aws, self.key_id)):
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
+        if not any(
+            plan.id == self.plan_id for plan in usage_plans.list_plans(account.aws, self.key_id)
+        ):
             raise Failure(
                 f"{self.key} has left {self.plan}, so its grant there has no effect, and AWS "
                 "cannot change it. Undo the move first, or leave the grant to expire."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from typing_extensions import TypedDict
 
+from throttlectl.account.model import Account
 from throttlectl.aws import usage_plans
 from throttlectl.aws.apigateway_client import rest_client
 from throttlectl.aws.apis import Throttle
@@ -79,7 +80,7 @@ class _PlanSetting(Setting[V]):
         with sparing_later_edits(aws, rest_client(aws), "UpdateUsagePlan", steps):
             usage_plans.update_plan(aws, own[0][0].plan_id, patches)
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
         self.explain(step, change_set)
 
     def explain(self, step: Step, change_set: ChangeSet) -> None:
@@ -152,9 +153,9 @@ class PlanMethodThrottle(PlanThrottle):
             return aws.command("plan unset", self.plan_id, **place)
         return aws.command("plan set", self.plan_id, **place, **value)
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
-        super().review_undo(aws, step, change_set)
-        if usage_plans.get_plan(aws, self.plan_id).stage(self.api_id, self.stage) is None:
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
+        super().review_undo(account, step, change_set)
+        if usage_plans.get_plan(account.aws, self.plan_id).stage(self.api_id, self.stage) is None:
             # AWS would refuse the whole call, and with it the plan's other steps.
             change_set.steps.remove(step)
             change_set.also_closes.append(step)
@@ -194,9 +195,11 @@ class PlanQuota(_PlanSetting[QuotaValue | None]):
             "plan set", self.plan_id, quota=value["limit"], period=period, offset=offset
         )
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
-        super().review_undo(aws, step, change_set)
-        warn_of_exhaustion(aws, self.plan_id, _quota(step.before), _quota(step.after), change_set)
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
+        super().review_undo(account, step, change_set)
+        warn_of_exhaustion(
+            account.aws, self.plan_id, _quota(step.before), _quota(step.after), change_set
+        )
 
 
 def _throttle(value: ThrottleValue | None) -> Throttle | None:

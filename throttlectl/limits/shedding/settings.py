@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from typing_extensions import TypedDict
 
+from throttlectl.account.model import Account
 from throttlectl.aws import counters
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet, Step
@@ -83,7 +84,7 @@ class Policy(Setting[StoredPolicy | None]):
         ]
         return ", ".join(filter(None, parts)) or "automatic"
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
         warn_of_forced_share(load(step.after), change_set)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
+from throttlectl.account.model import Account
 from throttlectl.aws import apis, stage_updates
 from throttlectl.aws.apigateway_client import rest_client, v2_client
 from throttlectl.aws.apis import DEFAULT_KEY, NO_THROTTLE, Api, Entry, Kind, Options, Stage
@@ -132,12 +133,12 @@ class EntryThrottle(StageSetting):
         """Nobody has given it caching, logging or metrics of its own since."""
         return alike(entry.options, self.options) or is_only_a_throttle(stage, entry)
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
         from throttlectl.limits.stages.undoing import review_stage
 
         # A change is to one stage, so its first step reviews them all with one read.
         if step is next((s for s in change_set.steps if s.undoes and s.lane == self.lane), None):
-            review_stage(aws, self, change_set)
+            review_stage(account.aws, self, change_set)
 
 
 @dataclass(frozen=True)

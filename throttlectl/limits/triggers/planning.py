@@ -1,75 +1,63 @@
 """Change sets for triggers."""
 
-import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from throttlectl.aws import functions, sources, triggers
-from throttlectl.aws.calls import answer_within
-from throttlectl.aws.session import Aws
+from throttlectl.account.model import Account
+from throttlectl.account.own_triggers import OwnTriggers, own_triggers
 from throttlectl.aws.triggers import LEAST_MAX_CONCURRENCY, MOST_MAX_CONCURRENCY, Trigger
 from throttlectl.changes.change_set import ChangeSet
 from throttlectl.changes.ledger import Ledger
 from throttlectl.changes.setting import Mode
 from throttlectl.errors import Failure, NotFound
-from throttlectl.limits.functions.facts import CHECK_SECONDS
+from throttlectl.limits.brakes.guard import guard_steps
 from throttlectl.limits.functions.names import FunctionName, explaining_absence
-from throttlectl.limits.triggers.settings import TriggerCap, TriggerSwitch
+from throttlectl.limits.triggers.settings import TriggerCap, switch_of
 from throttlectl.parallel import attempt, each, spawn
-from throttlectl.text import listing, moment, span
+from throttlectl.text import listing
 
 
-def triggers_of(aws: Aws, function: FunctionName, source: str | None = None) -> list[Trigger]:
+def triggers_of(
+    account: Account, function: FunctionName | None, source: str | None = None
+) -> OwnTriggers:
     """With a qualifier, only those bound to it. `source` is a name, an ARN or a trigger's id."""
-    found = [
-        trigger
-        for trigger in triggers.list_triggers(aws)
-        if trigger.function == function.name and function.qualifier in (None, trigger.qualifier)
-    ]
+    account.triggers()
+    # These commands are about triggers, so they wait for the pipes in full.
+    account.pipes().outcome()
+    own = own_triggers(account, function.name if function else None)
+    if own.failure:
+        raise own.failure
+    if function is None:
+        return own
+    found = [t for t in own.triggers if function.qualifier in (None, t.qualifier)]
     if not found:
-        with explaining_absence(aws, function.name):
-            functions.get_reservation(aws, function.name)
-    if source is None:
-        return found
-    if chosen := [t for t in found if source in (t.source, t.source_arn, t.uuid)]:
-        return chosen
-    others = listing(trigger.source for trigger in found) or "none"
-    raise NotFound(f"{function} has no trigger {source}. It has: {others}.")
+        with explaining_absence(account.aws, function.name):
+            account.reservation(function.name).get()
+    chosen = [trigger for trigger in found if source is None or trigger.is_known_as(source)]
+    if source is not None and not chosen:
+        others = listing(trigger.name for trigger in found) or "none"
+        raise NotFound(f"{function} has no trigger {source}. It has: {others}.")
+    return replace(own, triggers=chosen)
 
 
-def plan_pause(aws: Aws, function: FunctionName, source: str | None) -> ChangeSet:
-    change_set = ChangeSet("trigger pause", str(function))
-    add_pauses(aws, change_set, _at_least_one(aws, function, source), Mode.OPTIONAL)
+def plan_pause(
+    account: Account, function: FunctionName, source: str | None, waivers: frozenset[str]
+) -> ChangeSet:
+    change_set = ChangeSet("trigger pause", str(function), waivers=waivers)
+    for trigger in _at_least_one(account, function, source, change_set):
+        if trigger.enabled is not False:
+            change_set.add(switch_of(trigger), True, False, mode=Mode.OPTIONAL)
+    guard_steps(account, change_set, function.name)
     return change_set
-
-
-def add_pauses(aws: Aws, change_set: ChangeSet, found: Sequence[Trigger], mode: Mode) -> None:
-    running = [trigger for trigger in found if trigger.enabled is not False]
-    for trigger in running:
-        change_set.add(TriggerSwitch.of(trigger), True, False, mode=mode)
-    streams = [trigger for trigger in running if trigger.service != "sqs"]
-    with answer_within(CHECK_SECONDS):
-        lifetimes = each(lambda trigger: sources.record_lifetime(aws, trigger), streams)
-    for trigger, lifetime in zip(streams, lifetimes, strict=True):
-        if isinstance(lifetime, int):
-            change_set.warn(
-                f"Records in stream {trigger.source} last {span(lifetime)}. Unread ones start to "
-                f"expire at {moment(time.time() + lifetime)}, or sooner if {trigger.function} "
-                "is already behind."
-            )
-        else:
-            change_set.warn(
-                f"Records in {trigger.source} expire unread once its retention passes, and how "
-                f"long that is could not be read. {lifetime or ''}".strip()
-            )
 
 
 def plan_resume(
     ledger: Ledger, function: FunctionName, source: str | None, waivers: frozenset[str]
 ) -> ChangeSet:
-    aws = ledger.aws
+    aws, account = ledger.aws, Account(ledger.aws)
     change_set = ChangeSet("trigger resume", str(function), waivers=waivers)
     loading = spawn(attempt, ledger.load)
-    switches = {TriggerSwitch.of(t): t for t in _at_least_one(aws, function, source)}
+    switches = {switch_of(t): t for t in _at_least_one(account, function, source, change_set)}
     paused = [switch for switch, trigger in switches.items() if not trigger.enabled]
     doubts = [loaded] if isinstance(loaded := loading.result(), Failure) else ledger.problems
     on_record = {e.step.setting for e in ledger.entries if e.is_open and e.step.after is False}
@@ -90,16 +78,23 @@ def plan_resume(
                 f"Trigger {switch.name} stays off, as it was before. To resume it too:",
                 switch.command(aws, True),
             )
-    each(lambda switch: switch.review_resuming(aws, change_set), chosen)
+    steps = dict(zip(chosen, change_set.steps, strict=True))
+    each(lambda switch: switch.review_resuming(account, steps[switch], change_set), chosen)
     return change_set
 
 
 def plan_max_concurrency(
-    aws: Aws, function: FunctionName, source: str | None, maximum: int | None
+    account: Account,
+    function: FunctionName,
+    source: str | None,
+    maximum: int | None,
+    waivers: frozenset[str],
 ) -> ChangeSet:
-    change_set = ChangeSet("trigger unset" if maximum is None else "trigger set", str(function))
-    reservation = spawn(attempt, functions.get_reservation, aws, function.name)
-    queues = [t for t in _at_least_one(aws, function, source) if t.service == "sqs"]
+    action = "trigger unset" if maximum is None else "trigger set"
+    change_set = ChangeSet(action, str(function), waivers=waivers)
+    reservation = account.reservation(function.name)
+    found = _at_least_one(account, function, source, change_set)
+    queues = [trigger for trigger in found if trigger.service == "sqs" and not trigger.is_pipe]
     if not queues:
         raise Failure(
             f"Only SQS triggers have a maximum concurrency. To cap {function.name} itself, "
@@ -111,12 +106,13 @@ def plan_max_concurrency(
         else:
             setting = TriggerCap.of(trigger)
             change_set.add(setting, trigger.max_concurrency, maximum, mode=Mode.OPTIONAL)
-    cap = reservation.result()
+    cap = reservation.outcome()
     if isinstance(cap, int) and (maximum is None or maximum * len(queues) > cap):
         change_set.warn(
             f"This lets the queues ask for more than {function.name}'s reservation of {cap}. "
             "Throttled messages use up their receives, and can be dead-lettered."
         )
+    guard_steps(account, change_set, function.name)
     return change_set
 
 
@@ -155,12 +151,19 @@ def unfitted(cause: Failure) -> Failure:
     return Failure(f"Triggers could not be listed, so none is fitted to the cap. {cause}")
 
 
-def _at_least_one(aws: Aws, function: FunctionName, source: str | None) -> list[Trigger]:
-    if found := triggers_of(aws, function, source):
-        return found
-    raise NotFound(
-        f"{function} has no queue or stream trigger. See what does:", aws.command("trigger list")
-    )
+def _at_least_one(
+    account: Account, function: FunctionName, source: str | None, change_set: ChangeSet
+) -> list[Trigger]:
+    found = triggers_of(account, function, source)
+    unchecked = f" Pipes were not checked. {found.pipes_failure}" if found.pipes_failure else ""
+    if not found.triggers:
+        raise NotFound(
+            f"{function} has no queue or stream trigger.{unchecked} See what does:",
+            account.aws.command("trigger list"),
+        )
+    if unchecked and source is None:
+        change_set.warn(unchecked.strip())
+    return found.triggers
 
 
 def _has_pollers(trigger: Trigger) -> str:

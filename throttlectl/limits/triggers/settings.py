@@ -1,31 +1,35 @@
-"""A trigger's switch, and its maximum concurrency."""
+"""The switch of a trigger or a pipe, and a trigger's maximum concurrency."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
-from throttlectl.aws import functions, sources, triggers
-from throttlectl.aws.calls import answer_within, backoff
+from throttlectl.account.model import Account
+from throttlectl.aws import pipes, triggers
+from throttlectl.aws.calls import backoff
 from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
-from throttlectl.changes.change_set import ChangeSet, Hazard, Step
-from throttlectl.changes.setting import AlreadySo, Mode, Setting
+from throttlectl.changes.change_set import ChangeSet, Step
+from throttlectl.changes.setting import AlreadySo, Mode
 from throttlectl.errors import Failure, NotFound
-from throttlectl.limits.functions.facts import ACCEPT_LOSS, CHECK_SECONDS
-from throttlectl.parallel import attempt
-from throttlectl.text import count, span
+from throttlectl.limits.brakes.brake import Brake, is_lower
+from throttlectl.limits.brakes.guard import BrakingSetting
+from throttlectl.limits.triggers.resuming import review_resuming
+from throttlectl.text import span
+from throttlectl.waiting import waiting_for
 
 V = TypeVar("V")
 
-_TRANSITION_SECONDS = 180.0
-# A kill tries twice, and must not keep its operator waiting for long.
-_HURRIED_TRANSITION_SECONDS = 10.0
+# AWS says that a transition can take several minutes.
+_TRANSITION_SECONDS = 600.0
+_READING_SECONDS = 10.0
+_IN_TRANSITION = ("ResourceInUseException", "ConflictException")
 
 
 @dataclass(frozen=True)
-class _TriggerSetting(Setting[V]):
+class _TriggerSetting(BrakingSetting[V]):
     function: str
     uuid: str
     name: str = field(compare=False)
@@ -34,7 +38,7 @@ class _TriggerSetting(Setting[V]):
     @classmethod
     def of(cls, trigger: Trigger) -> Self:
         bound = f" on {trigger.qualifier}" if trigger.qualifier else ""
-        return cls(trigger.function, trigger.uuid, f"{trigger.source}{bound}")
+        return cls(trigger.function, trigger.uuid, f"{trigger.name}{bound}")
 
     @property
     def resource(self) -> str:
@@ -47,30 +51,31 @@ class _TriggerSetting(Setting[V]):
         return trigger
 
     def wait_until(
-        self, aws: Aws, ready: Callable[[Trigger], bool], seconds: float = _TRANSITION_SECONDS
+        self, aws: Aws, ready: Callable[[Trigger], bool], seconds: float | None = None
     ) -> Trigger:
+        seconds = seconds or _TRANSITION_SECONDS
         deadline, looks = time.monotonic() + seconds, 0
-        while not ready(trigger := self.fetch(aws)):
-            if time.monotonic() > deadline:
-                raise Failure(f"It is still {trigger.state} after {span(seconds)}. Try again.")
-            time.sleep(backoff(looks))
-            looks += 1
+        with waiting_for(f"AWS to finish updating trigger {self.name}"):
+            while not ready(trigger := self.fetch(aws)):
+                if time.monotonic() > deadline:
+                    raise Failure(f"It is still {trigger.state} after {span(seconds)}. Try again.")
+                time.sleep(backoff(looks))
+                looks += 1
         return trigger
 
-    def update(self, aws: Aws, step: Step, send: Callable[[], None]) -> None:
+    def update(self, aws: Aws, send: Callable[[], None]) -> None:
         """AWS refuses an update during a transition, so wait that out."""
-        seconds = _patience(step)
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + _TRANSITION_SECONDS
         while True:
             try:
                 return send()
             except AwsError as error:
-                if error.code != "ResourceInUseException" or time.monotonic() > deadline:
+                if error.code not in _IN_TRANSITION or time.monotonic() > deadline:
                     raise
-                if error.maybe_applied:  # the transition may be our own, whose reply was lost
+                if error.maybe_applied:  # The transition may be our own, whose reply was lost.
                     raise
             time.sleep(backoff(1))
-            self.wait_until(aws, lambda trigger: trigger.settled, seconds)
+            self.wait_until(aws, lambda trigger: trigger.settled)
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ class TriggerSwitch(_TriggerSetting[bool]):
 
     kind = "triggers.enabled"
     value_type = bool
+    restore_order = 4
 
     @classmethod
     def of(cls, trigger: Trigger) -> Self:
@@ -91,15 +97,18 @@ class TriggerSwitch(_TriggerSetting[bool]):
         return f"trigger {self.name}"
 
     def read(self, aws: Aws) -> bool:
-        told = self.wait_until(aws, lambda t: t.enabled is not None, _HURRIED_TRANSITION_SECONDS)
+        told = self.wait_until(aws, lambda t: t.enabled is not None, _READING_SECONDS)
         return bool(told.enabled)
 
     def write(self, aws: Aws, step: Step) -> None:
         if self.undecided and not step.undoes:
-            settled = self.wait_until(aws, lambda trigger: trigger.settled, _patience(step))
+            settled = self.wait_until(aws, lambda trigger: trigger.settled)
             if settled.enabled == step.after:
                 raise AlreadySo
-        self.update(aws, step, lambda: triggers.set_enabled(aws, self.uuid, step.after))
+        self.update(aws, lambda: self.send(aws, step.after))
+
+    def send(self, aws: Aws, enabled: bool) -> None:
+        triggers.set_enabled(aws, self.uuid, enabled)
 
     def settle(self, aws: Aws, step: Step) -> None:
         if step.after:
@@ -112,48 +121,57 @@ class TriggerSwitch(_TriggerSetting[bool]):
         words = "trigger resume" if value else "trigger pause"
         return aws.command(words, self.function, source=self.uuid)
 
-    def review_undo(self, aws: Aws, step: Step, change_set: ChangeSet) -> None:
-        if step.after:
-            self.review_resuming(aws, change_set)
+    def brake(self, step: Step) -> Brake | None:
+        return None if step.after else Brake(self.function, maximums={self.uuid: 0})
 
-    def review_resuming(self, aws: Aws, change_set: ChangeSet) -> None:
-        """Show the backlog about to be released, and guard a queue against a stopped function."""
-        with answer_within(CHECK_SECONDS):
-            trigger = attempt(self.fetch, aws)
-            if isinstance(trigger, Failure) or not trigger.source_arn or trigger.service != "sqs":
-                return
-            backlog = attempt(sources.queue_backlog, aws, trigger.source_arn)
-            if isinstance(backlog, Failure):
-                change_set.warn(f"The backlog of queue {trigger.source} is unknown. {backlog}")
-            else:
-                change_set.note(
-                    f"Queue {trigger.source} will release about {count(backlog, 'message')} "
-                    f"to {self.function}."
-                )
-            gets_capacity = any(
-                step.setting.kind == "functions.reserved"
-                and step.lane == self.lane
-                and step.after != 0
-                for step in change_set.steps
-            )
-            if not gets_capacity and attempt(functions.get_reservation, aws, self.function) == 0:
-                change_set.hold(
-                    Hazard(
-                        self.lane,
-                        f"{self.function} is stopped, so messages from {trigger.source} would use "
-                        "up their receives and could be dead-lettered unprocessed. "
-                        "Give it capacity first:",
-                        f"Resume {self.name} while {self.function} is stopped?",
-                        ACCEPT_LOSS,
-                        (aws.command("concurrency show", self.function),),
-                    )
-                )
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
+        self.guard_undo(account, step, change_set)
+        if step.after:
+            self.review_resuming(account, step, change_set)
+
+    def review_resuming(self, account: Account, step: Step, change_set: ChangeSet) -> None:
+        listed = account.triggers().outcome()
+        known = [] if isinstance(listed, Failure) else listed
+        if trigger := next((each for each in known if each.uuid == self.uuid), None):
+            review_resuming(account, trigger, [self.function], step, change_set)
+
+
+@dataclass(frozen=True)
+class PipeSwitch(TriggerSwitch):
+    """Its `uuid` is the pipe's name."""
+
+    kind = "triggers.pipe"
+
+    @property
+    def label(self) -> str:
+        return f"pipe {self.uuid}"
+
+    def fetch(self, aws: Aws) -> Trigger:
+        for trigger in pipes.get_pipe(aws, self.uuid):
+            if trigger.function == self.function and trigger.state != "Deleting":
+                return trigger
+        raise NotFound(f"Pipe {self.uuid} no longer invokes {self.function}.")
+
+    def send(self, aws: Aws, enabled: bool) -> None:
+        pipes.set_running(aws, self.uuid, enabled)
+
+    def review_resuming(self, account: Account, step: Step, change_set: ChangeSet) -> None:
+        """One pipe can invoke two functions, and it needs both to be running."""
+        described = account.pipe(self.uuid).outcome()
+        if not isinstance(described, Failure) and described:
+            invoked = [trigger.function for trigger in described]
+            review_resuming(account, described[0], invoked, step, change_set)
+
+
+def switch_of(trigger: Trigger) -> TriggerSwitch:
+    return PipeSwitch.of(trigger) if trigger.is_pipe else TriggerSwitch.of(trigger)
 
 
 @dataclass(frozen=True)
 class TriggerCap(_TriggerSetting[int | None]):
     kind = "triggers.max-concurrency"
     value_type = int | None
+    restore_order = 3
 
     @property
     def label(self) -> str:
@@ -163,7 +181,7 @@ class TriggerCap(_TriggerSetting[int | None]):
         return self.fetch(aws).max_concurrency
 
     def write(self, aws: Aws, step: Step) -> None:
-        self.update(aws, step, lambda: triggers.set_max_concurrency(aws, self.uuid, step.after))
+        self.update(aws, lambda: triggers.set_max_concurrency(aws, self.uuid, step.after))
 
     def accepts(self, value: int | None) -> bool:
         return value is None or value >= triggers.LEAST_MAX_CONCURRENCY
@@ -172,6 +190,10 @@ class TriggerCap(_TriggerSetting[int | None]):
         words = "trigger unset" if value is None else "trigger set"
         return aws.command(words, self.function, source=self.uuid, max_concurrency=value)
 
+    def brake(self, step: Step) -> Brake | None:
+        if is_lower(step.after, step.before):
+            return Brake(self.function, maximums={self.uuid: step.after})
+        return None
 
-def _patience(step: Step) -> float:
-    return _HURRIED_TRANSITION_SECONDS if step.mode is Mode.HEAD_START else _TRANSITION_SECONDS
+    def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
+        self.guard_undo(account, step, change_set)

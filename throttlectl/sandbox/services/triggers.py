@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from uuid import uuid4
 
+from throttlectl.sandbox import iam
 from throttlectl.sandbox.call import AwsError, Call, Json
 from throttlectl.sandbox.region import Region, mend
 from throttlectl.sandbox.services.functions import (
@@ -15,6 +16,8 @@ from throttlectl.sandbox.services.functions import (
     split_name,
     target,
 )
+
+_IDENTITY = ("EventSourceArn", "FunctionArn", "Topics", "Queues")
 
 
 @dataclass
@@ -69,10 +72,7 @@ def create(call: Call, region: Region) -> Json:
         }
     config = _changed(config, call, region)
     for other in triggers.values():
-        if (other.config.get("EventSourceArn"), other.config["FunctionArn"]) == (
-            source,
-            config["FunctionArn"],
-        ):
+        if all(other.config.get(key) == config.get(key) for key in _IDENTITY):
             raise conflict(f"The event source mapping already exists: {other.config['UUID']}")
     triggers[uuid] = Trigger(config, call.params.get("Enabled", True))
     return config | {"State": "Creating"}
@@ -120,6 +120,10 @@ def list_mappings(call: Call, region: Region) -> Json:
 def _find(call: Call, region: Region) -> Trigger:
     if trigger := region.state(Triggers).get(call.params["UUID"]):
         return trigger
+    # Lambda cannot name a mapping that does not exist, so it authorises the call against "*".
+    action = f"lambda:{call.operation}"
+    if not iam.allows(call.policy, action, "*"):
+        raise iam.denial(call, action, "*")
     raise not_found("The resource you requested does not exist.")
 
 

@@ -1,0 +1,35 @@
+"""Everything that polls a source for a function: event source mappings, and pipes."""
+
+from dataclasses import dataclass
+
+from throttlectl.account.model import LOOKUP_SECONDS, Account
+from throttlectl.aws.triggers import Trigger
+from throttlectl.errors import Failure
+
+
+@dataclass(frozen=True)
+class OwnTriggers:
+    triggers: list[Trigger]
+    failure: Failure | None
+    """Why the event source mappings are missing from `triggers`."""
+    pipes_failure: Failure | None
+    """Why the pipes are."""
+
+
+def own_triggers(account: Account, function: str | None) -> OwnTriggers:
+    """Those on the function's aliases and versions too. With no function, the region's.
+
+    Few accounts have pipes, so a slow list of them is waited for only briefly.
+    """
+    listing_pipes = account.pipes()
+    mappings = account.triggers().outcome()
+    pipes = listing_pipes.outcome_within(LOOKUP_SECONDS)
+    found: list[Trigger] = []
+    for listed in (mappings, pipes):
+        if not isinstance(listed, Failure):
+            found += [trigger for trigger in listed if function in (None, trigger.function)]
+    return OwnTriggers(
+        found,
+        mappings if isinstance(mappings, Failure) else None,
+        pipes if isinstance(pipes, Failure) else None,
+    )

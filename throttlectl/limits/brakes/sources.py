@@ -1,0 +1,139 @@
+"""What a brake does to the queues and streams that feed a function."""
+
+from throttlectl.account.backlog import Backlog, read_backlog
+from throttlectl.account.load import Load
+from throttlectl.account.model import Account
+from throttlectl.aws import sources
+from throttlectl.aws.errors import Denied, Missing
+from throttlectl.aws.session import Aws
+from throttlectl.aws.triggers import Trigger
+from throttlectl.errors import Failure, Note
+from throttlectl.limits.brakes.assessment import (
+    ADVICE_WITHIN_SECONDS,
+    CONSENT_WITHIN_SECONDS,
+    Assessment,
+    deadline,
+)
+from throttlectl.limits.brakes.brake import Brake, seconds_until_slowed_loss
+from throttlectl.parallel import each
+from throttlectl.text import count, span, without_login
+
+_WEEK_HOURS = 7 * 24
+
+
+def assess_sources(
+    account: Account,
+    brake: Brake,
+    triggers: list[Trigger],
+    load: Load | None,
+    is_running: bool,
+    assessment: Assessment,
+) -> None:
+    """`load` may be None if the brake halts every one of `triggers`."""
+    backlogs = each(lambda trigger: read_backlog(account, trigger, is_running), triggers)
+    for trigger, backlog in zip(triggers, backlogs, strict=True):
+        if isinstance(backlog, Failure):
+            _report_failed_check(account.aws, trigger, backlog, assessment)
+        elif load is None or brake.halts(trigger.uuid):
+            if backlog:
+                _report_expiry(account.aws, backlog, backlog.seconds_left, assessment)
+            else:
+                assessment.notes.append(_unknown_retention(trigger))
+        elif not backlog:
+            if brake.share_served(load) < 1:
+                assessment.notes.append(_unknown_retention(trigger))
+        elif (seconds := seconds_until_slowed_loss(brake, load, backlog)) is not None:
+            text = f"{brake.function} would not keep up with {trigger.source}."
+            assessment.notes.append(Note(text, tone="warning"))
+            _report_expiry(account.aws, backlog, seconds, assessment)
+
+
+def _report_failed_check(
+    aws: Aws, trigger: Trigger, failure: Failure, assessment: Assessment
+) -> None:
+    if isinstance(failure, Missing):
+        assessment.notes.append(Note(f"{trigger.source} no longer exists, so nothing waits there."))
+    elif isinstance(failure, Denied) and trigger.source_account != aws.account:
+        # No policy of ours can grant this, so it must not hold up every kill.
+        text = (
+            f"{trigger.source} is in account {trigger.source_account}, which does not let this "
+            "role see it. What waits there, and when that expires, was not checked."
+        )
+        assessment.notes.append(Note(text, tone="warning"))
+    else:
+        assessment.doubts.append(Failure(f"What waits in {trigger.source} is unknown. {failure}"))
+
+
+def _unknown_retention(trigger: Trigger) -> Note:
+    return Note(
+        f"Unread records in {trigger.name} expire when its own retention passes. "
+        "AWS does not report how long that is.",
+        tone="warning",
+    )
+
+
+def _report_expiry(aws: Aws, backlog: Backlog, seconds: float, assessment: Assessment) -> None:
+    trigger = backlog.trigger
+    is_queue = trigger.service == "sqs"
+    state = _describe_queue(backlog) if is_queue else _describe_stream(backlog)
+    items = "Messages" if is_queue else "Unread records"
+    if seconds < 1:
+        when = "are expiring now"
+    elif backlog.oldest_seconds is None:
+        when = f"start to expire by {deadline(seconds)}, or sooner"
+    else:
+        when = f"start to expire at {deadline(seconds)}"
+    if seconds > ADVICE_WITHIN_SECONDS:
+        assessment.notes.append(Note(f"{state} {items} {when}."))
+        return
+    advice, commands = _how_to_buy_time(aws, backlog)
+    assessment.notes.append(Note(f"{state} {items} {when}. {advice}", commands, "warning"))
+    if seconds <= CONSENT_WITHIN_SECONDS:
+        soon = f"start to expire within {span(seconds)}" if seconds >= 1 else when
+        assessment.losses.append(f"{items} in {trigger.source} {soon}.")
+
+
+def _describe_queue(backlog: Backlog) -> str:
+    keeps = f"Queue {backlog.trigger.source} keeps messages for {span(backlog.retention)}"
+    if not backlog.waiting and backlog.oldest_seconds == 0:
+        return f"{keeps}, and is empty."
+    holds = f"{keeps}, and holds about {count(backlog.waiting or 0, 'message')}"
+    if backlog.oldest_seconds is None:
+        return f"{holds} of unknown age."
+    return f"{holds}. The oldest is {span(backlog.oldest_seconds)} old."
+
+
+def _describe_stream(backlog: Backlog) -> str:
+    trigger = backlog.trigger
+    last = f"Records in stream {trigger.source} last {span(backlog.lifetime)}"
+    if backlog.oldest_seconds is None:
+        return f"{last}, and it is unknown how far behind {trigger.function} is."
+    return f"{last}, and {trigger.function} is {span(backlog.oldest_seconds)} behind."
+
+
+def _how_to_buy_time(aws: Aws, backlog: Backlog) -> tuple[str, tuple[str, ...]]:
+    trigger, arn = backlog.trigger, backlog.trigger.source_arn or ""
+    if backlog.lifetime < backlog.retention:
+        if trigger.is_pipe:
+            return f"To buy time, lift the maximum record age of pipe {trigger.uuid}.", ()
+        command = aws.aws_cli_command(
+            "lambda update-event-source-mapping",
+            uuid=trigger.uuid,
+            maximum_record_age_in_seconds=-1,
+        )
+        return "To buy time, lift the trigger's maximum record age:", (command,)
+    if trigger.service == "kinesis":
+        command = aws.aws_cli_command(
+            "kinesis increase-stream-retention-period",
+            stream_arn=sources.stream_arn(arn),
+            retention_period_hours=max(_WEEK_HOURS, backlog.retention // 3600 + 24),
+        )
+        return "To buy time, keep them longer, which is billed:", (command,)
+    if trigger.service == "sqs" and backlog.retention < sources.LONGEST_QUEUE_RETENTION:
+        command = aws.aws_cli_command(
+            "sqs set-queue-attributes",
+            queue_url=without_login(sources.queue_url(aws, arn)),
+            attributes=f"MessageRetentionPeriod={sources.LONGEST_QUEUE_RETENTION}",
+        )
+        return "To buy time, keep them longer. This can take 15 minutes to apply:", (command,)
+    return "AWS allows no longer retention.", ()

@@ -1,0 +1,80 @@
+"""What to know before a paused trigger polls again."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import wait
+
+from throttlectl.account.backlog import Backlog, read_backlog
+from throttlectl.account.model import LOOKUP_SECONDS, Account
+from throttlectl.aws.triggers import Trigger
+from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard, Step
+from throttlectl.errors import Failure
+from throttlectl.parallel import attempt, spawn
+from throttlectl.text import count, span
+
+# SQS deletes a message as it expires, so the oldest that is left is just short of the retention.
+_NEARLY_EXPIRED = 0.98
+
+
+def review_resuming(
+    account: Account, trigger: Trigger, invoked: Sequence[str], step: Step, change_set: ChangeSet
+) -> None:
+    """Show the backlog about to be released, and guard a queue against a stopped function."""
+    describing = spawn(_describe_backlog, account, trigger, step)
+    if trigger.service == "sqs":
+        for function in invoked:
+            _guard_against_stopped(account, trigger, function, step, change_set)
+    if wait([describing], LOOKUP_SECONDS).done:
+        change_set.extend(describing.result())
+    else:
+        change_set.follow_up(step.lane, describing.result)
+
+
+def _describe_backlog(account: Account, trigger: Trigger, step: Step) -> ChangeSet:
+    part = ChangeSet("trigger resume", step.lane)
+    backlog = attempt(read_backlog, account, trigger, is_reading=False)
+    if isinstance(backlog, Failure):
+        part.warn(f"The backlog of {trigger.source} is unknown. {backlog}")
+    elif backlog:
+        if backlog.waiting is not None:
+            messages = count(backlog.waiting, "message")
+            part.note(f"Queue {trigger.source} will release about {messages} to {step.lane}.")
+        if _may_have_expired(backlog, step.in_force_since):
+            part.warn(
+                f"{trigger.source} keeps what is unread for only {span(backlog.lifetime)}, so "
+                "some may have expired while it was paused. AWS does not count those."
+            )
+    return part
+
+
+def _may_have_expired(backlog: Backlog, paused_at: float | None) -> bool:
+    paused_for = time.time() - paused_at if paused_at else 0
+    return max(paused_for, backlog.oldest_seconds or 0) >= backlog.lifetime * _NEARLY_EXPIRED
+
+
+def _guard_against_stopped(
+    account: Account, trigger: Trigger, function: str, step: Step, change_set: ChangeSet
+) -> None:
+    gets_capacity = any(
+        other.setting.kind == "functions.reserved" and other.lane == function and other.after != 0
+        for other in change_set.steps
+    )
+    if gets_capacity:
+        return
+    reserved = account.reservation(function).outcome()
+    if isinstance(reserved, Failure):
+        state = f"Whether {function} is stopped is unknown. {reserved} If it is,"
+    elif reserved == 0:
+        state = f"{function} is stopped, so"
+    else:
+        return
+    change_set.hold(
+        Hazard(
+            step.lane,
+            f"{state} messages from {trigger.source} would use up their receives and could be "
+            "dead-lettered unprocessed. Give it capacity first:",
+            f"Resume {trigger.source} all the same?",
+            ACCEPT_LOSS,
+            (account.aws.command("concurrency show", function),),
+        )
+    )
