@@ -110,7 +110,7 @@ def test_a_restore_reports_the_event_of_a_caller_that_no_check_could_see(cli, bu
     lambda_metric(build, "AsyncEventsDropped", 1)
     told = cli(f"restore f --yes {options}").out
     assert "missed 1 asynchronous event while" in told
-    assert "Lambda dropped" in told
+    assert "They were dropped" in told
 
 
 def test_a_restore_that_cannot_read_the_metrics_says_so(cli, sandbox, protected):

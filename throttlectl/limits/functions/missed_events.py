@@ -3,7 +3,7 @@
 import math
 import time
 
-from throttlectl.account.async_events import AsyncEvents
+from throttlectl.account.async_events import AsyncEvents, Protection
 from throttlectl.account.model import Account
 from throttlectl.aws.invokers import LATEST
 from throttlectl.aws.metrics import lambda_metric
@@ -28,6 +28,7 @@ def report_missed_events(account: Account, name: str, step: Step, thorough: bool
     period = 60 if stopped_for < _BY_THE_MINUTE_SECONDS else 3600
     reading = account.series(wanted, stopped_for, period)
     if thorough:
+        AsyncEvents(account, name).start_reading()
         account.function(name)
         account.async_settings(name)
     series = reading.outcome()
@@ -49,36 +50,30 @@ def report_missed_events(account: Account, name: str, step: Step, thorough: bool
 def _describe(account: Account, name: str, missed: int, undelivered: int) -> tuple[str, bool]:
     """The report, and whether it tells of a loss or a doubt."""
     events = AsyncEvents(account, name)
+    invoked = list(events.senders().evidence)
+    protections = [events.protection(qualifier) for qualifier in invoked or [LATEST]]
+    is_kept = all(protection.keepers for protection in protections)
+    if not (missed or undelivered or invoked or is_kept):
+        return "", False
     if missed or undelivered:
-        qualifiers = list(events.senders().evidence) or [LATEST]
+        number = count(max(missed, undelivered), "asynchronous event")
+        opening, subject = f"{name} missed {number} while it was stopped. {_LAG}", "They"
     else:
-        settings = account.async_settings(name).outcome()
-        qualifiers = [LATEST, *(() if isinstance(settings, Failure) else settings)]
-    protections = [events.protection(qualifier) for qualifier in dict.fromkeys(qualifiers)]
+        opening = f"No missed event of {name} shows yet, but CloudWatch lags by up to 3 minutes."
+        subject = "Any"
+    if undelivered:
+        return f"{opening} Lambda could not deliver {undelivered:,} of them, which are lost.", True
+    return f"{opening} {_fate(subject, protections)}", not is_kept
+
+
+def _fate(subject: str, protections: list[Protection]) -> str:
     keepers = listing(dict.fromkeys(arn for each in protections for arn in each.keepers))
     faults = listing(dict.fromkeys(fault for each in protections for fault in each.faults))
     doubts = [doubt for each in protections for doubt in each.doubts]
-    replay = "Lambda does not replay them: you must."
-
-    if not (missed or undelivered):
-        opening = f"CloudWatch shows no asynchronous event for {name} while it was stopped."
-        if keepers:
-            return f"{opening} {_LAG} Any went to {keepers}. {replay}", False
-        if faults:
-            return f"{opening} {_LAG} Any may be lost, because {faults}.", True
-        return "", False
-    arrived = count(max(missed, undelivered), "asynchronous event")
-    opening = f"{name} missed {arrived} while it was stopped."
-    if undelivered:
-        fate = f"Lambda could not deliver {undelivered:,} to its queue or destination: lost."
-    elif all(each.keepers for each in protections):
-        return f"{opening} They went to {keepers}. {replay} {_LAG}", False
-    elif doubts:
-        fate = f"Where they went could not be checked. {doubts[0]}"
-    elif keepers:
-        fate = f"Some went to {keepers}, and the others were dropped."
-    else:
-        fate = (
-            f"Lambda dropped them, because {faults or 'it has no queue or destination for them'}."
-        )
-    return f"{opening} {fate} {_LAG}", True
+    if all(each.keepers for each in protections):
+        return f"{subject} went to {keepers}. Lambda does not replay them: you must."
+    if doubts:
+        return f"Where they went could not be checked. {doubts[0]}"
+    if keepers:
+        return f"Some went to {keepers}, and the others were dropped."
+    return f"{subject} were dropped, because {faults or 'it has no queue or destination for them'}."
