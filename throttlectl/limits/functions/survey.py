@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from throttlectl.account.async_events import AsyncEvents
 from throttlectl.account.model import Account
-from throttlectl.parallel import spawn
+from throttlectl.aws.connections import warm
 
 EDGE_REGION = "us-east-1"
 # Up to this many functions, every check goes out at once, needed or not, to save round trips.
@@ -29,5 +29,8 @@ def start_survey(account: Account, names: Sequence[str]) -> None:
     account.pipes()
     # Whatever runs next would hold the interpreter while these calls are still being built.
     time.sleep(_TIME_TO_SEND_SECONDS)
-    spawn(account.aws.client, "sqs")
-    spawn(account.aws.client, "ssm")
+    # The second round reads each trigger's queue and its metrics, and then the change is shared.
+    # Shaking hands now saves those calls two round trips. Few functions have over two queues.
+    warm(account.aws, "sqs", connections=2)
+    warm(account.aws, "cloudwatch", connections=2)
+    warm(account.aws, "ssm")
