@@ -211,10 +211,10 @@ class Aws:
                 service, self.region, endpoint_url=self.target.endpoint_url, config=_CONFIG
             )
         except (BotoCoreError, ValueError) as error:
-            raise UsageError(
-                f"{str(error).rstrip('.')}. A region looks like us-east-1, "
-                "and an endpoint like https://HOST."
-            ) from None
+            message = f"{str(error).rstrip('.')}."
+            if re.search("region|endpoint", message, re.IGNORECASE):
+                message += " A region looks like us-east-1, and an endpoint like https://HOST."
+            raise UsageError(message) from None
         url = client.meta.endpoint_url
         if self.target.endpoint_url or not re.search(r"\.(amazonaws\.[a-z.]+|api\.aws)$", url):
             self._custom_endpoints[without_login(url)] = None

@@ -31,7 +31,7 @@ _WELCOME = Note(
 )
 _PROFILES = Note(
     "To rehearse signing in, add --profile sso, role or mfa. Any 6 digits but 000000 are an MFA "
-    "code, once. `aws configure list-profiles` names the other profiles."
+    "code, once. `cat ~/.aws/config` shows the other profiles."
 )
 
 
