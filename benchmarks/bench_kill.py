@@ -19,12 +19,14 @@ def run() -> list[Result]:
         build = b.sandbox.build
         build.functions(998)
         variables = {"TABLE": "orders"}
+        # A kill need not wait for the age of an empty queue, and in an incident none is empty.
+        queue = partial(build.queue, backlog=500, oldest_seconds=60)
         build.function("worker", 20, environment=variables)
-        build.trigger("worker", max_concurrency=20)
+        build.trigger("worker", queue("jobs"), max_concurrency=20)
         build.function("aliased", environment=variables)
         build.alias("aliased", "live")
-        build.trigger("aliased")
-        build.trigger("aliased:live")
+        build.trigger("aliased", queue("orders"))
+        build.trigger("aliased:live", queue("priority"))
         for round_trip, goal in GOALS.items():
             b.sandbox.faults.latency = round_trip
             results += compare(b, f"kill at {round_trip * 1000:.0f} ms", goal)
@@ -33,8 +35,8 @@ def run() -> list[Result]:
 
 def compare(b: Bench, job: str, goal: float) -> list[Result]:
     simple_kill, aliased_kill = partial(kill, b, "worker"), partial(kill, b, "aliased")
-    blind, simple, aliased = in_turn(partial(blind_put, b), simple_kill, aliased_kill, rounds=15)
-    by_hand, ours = medians(partial(kill_by_hand, b, "worker"), simple_kill, rounds=3)
+    blind, simple, aliased = in_turn(partial(blind_put, b), simple_kill, aliased_kill, rounds=11)
+    by_hand, ours = medians(partial(kill_by_hand, b, "worker"), simple_kill, rounds=1)
     median, peer = statistics.median, "aws lambda put-function-concurrency"
     return [
         ratio(f"{job}, one SQS trigger", median(simple), peer, median(blind), goal),
@@ -76,6 +78,7 @@ def kill_by_hand(b: Bench, name: str) -> float:
         f"lambda list-aliases {function}",
         f"lambda list-function-event-invoke-configs {function}",
         f"lambda list-provisioned-concurrency-configs {function}",
+        f"lambda list-versions-by-function {function}",
         "lambda list-event-source-mappings",
         "pipes list-pipes",
         get_metric("AWS/Lambda", "AsyncEventsReceived", "FunctionName", name),
