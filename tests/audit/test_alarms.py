@@ -3,7 +3,7 @@ import pytest
 from tests.audit.scenes import alarm, alarms, configure, shedder_reports, topic
 from tests.driver import shared_records, suggestions
 from tests.tenants.tables import CommonTable, Table
-from throttlectl.aws import alarm_writes
+from throttlectl.aws.topics import Topic
 from throttlectl.limits.alarms import topics
 from throttlectl.limits.alarms.settings import AlarmSetting
 from throttlectl.sandbox.api_builder import http_api, rest_api, websocket_api
@@ -217,7 +217,7 @@ def test_doubts_about_the_topic_are_warnings(cli, sandbox, monkeypatch):
     sandbox.faults.inject("deny", "GetTopicAttributes")
     assert "could not be checked" in cli(f"{APPLY} --dry-run").out
     # moto counts no subscriber.
-    monkeypatch.setattr(topics, "get_topic", lambda *_: alarm_writes.Topic(1, False))
+    monkeypatch.setattr(topics, "get_topic", lambda *_: Topic(1, False))
     assert "subscriber" not in cli(f"{APPLY} --dry-run").out
 
 

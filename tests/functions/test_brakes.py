@@ -181,3 +181,32 @@ def test_a_restore_says_when_messages_may_have_expired(cli, build, short_queue):
     cli("kill f --yes --accept-loss")
     build.metric("AWS/SQS", "ApproximateAgeOfOldestMessage", {"QueueName": "jobs"}, [598])
     assert "may have expired" in cli("restore f --yes").err
+
+
+@pytest.mark.parametrize(("max_age", "code"), [(1800, 0), (60, 3)])
+def test_a_past_burst_matters_only_if_it_would_outlast_the_events(
+    cli, sandbox, build, max_age, code
+):
+    build.function("f")
+    sandbox.client("lambda").put_function_event_invoke_config(
+        FunctionName="f", MaximumEventAgeInSeconds=max_age
+    )
+    lambda_metric(build, "AsyncEventsReceived", [120], ending_minutes_ago=8)
+    lambda_metric(build, "Duration", [3000], ending_minutes_ago=8)
+    cli("concurrency set f 2 --yes", exits=code)
+
+
+@pytest.mark.parametrize(
+    ("line", "operation", "code"),
+    [
+        ("kill worker", "DescribePipe", 3),
+        ("concurrency set worker 2", "ListPipes", 3),
+        ("trigger pause worker", "ListPipes", 5),
+    ],
+)
+def test_a_pipe_that_cannot_be_checked_does_not_pass_unseen(
+    cli, sandbox, build, worker, line, operation, code
+):
+    build.pipe("feed", build.stream("ledger"), "worker")
+    sandbox.faults.inject("error", operation)
+    assert operation in cli(f"{line} --yes", exits=code).err

@@ -179,3 +179,11 @@ def test_a_replaced_trigger_is_gone_even_when_aws_answers_403(cli, sandbox, buil
     assert "no longer exists" in cli("restore worker --yes").err
     assert state()["worker"] == 20
     assert cli("history --open -o json").json == []
+
+
+def test_a_slow_lookup_does_not_let_managed_instances_pass_for_stopped(cli, sandbox, build):
+    build.function("managed", managed=True)
+    hold_until_the_zero(sandbox, "GetFunction")
+    result = cli("kill managed --yes --accept-loss", exits=5)
+    assert "put-function-scaling-config" in result.err
+    assert "is stopped" not in result.out

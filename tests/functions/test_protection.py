@@ -117,3 +117,18 @@ def test_a_restore_that_cannot_read_the_metrics_says_so(cli, sandbox, protected)
     cli("kill f --yes")
     sandbox.faults.inject("deny", "GetMetricData")
     assert "missed asynchronous events is unknown" in cli("restore f --yes").out
+
+
+def test_a_destination_that_is_stopped_by_the_same_kill_is_no_protection(cli, build, state):
+    build.function("f")
+    build.caller("f", S3)
+    build.destination("f", build.function("g"))
+    assert "g is stopped too" in cli("kill f g --yes", exits=5).err
+    assert state() == {"f": None, "g": 0}
+
+
+def test_a_service_bound_to_an_aliased_version_is_seen(cli, build):
+    build.function("f")
+    build.alias("f", "live")
+    build.caller("f", S3, qualifier="1")
+    assert "S3 invokes its version 1" in cli("kill f --yes", exits=3).err

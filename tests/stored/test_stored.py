@@ -72,7 +72,7 @@ def test_a_stored_kill_is_restored(folder, cli, sandbox, has_journal):
 
 def test_every_kind_of_setting_is_stored_somewhere(tmp_path):
     for package in pkgutil.iter_modules(throttlectl.limits.__path__):
-        with suppress(KeyError):
+        with suppress(KeyError, ModuleNotFoundError):
             setting.setting_class(f"{package.name}.")
     journals = [lay_journal(folder, tmp_path / folder.name) for folder in FOLDERS]
     assert {step["kind"] for journal in journals for step in journal.values()} == {*setting._KINDS}

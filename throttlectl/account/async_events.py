@@ -6,7 +6,7 @@ A published version keeps the dead-letter queue that it was published with, or t
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from throttlectl.account.fact import Fact
@@ -21,6 +21,8 @@ from throttlectl.text import count, span
 # Long enough to catch a nightly job.
 RECENT_HOURS = 24
 _HOUR = 3600
+# The total and the counts by qualifier are read moments apart, so they can differ by this share.
+_COUNTING_ERROR = 0.02
 
 # Callers that wait for the answer, and so see the throttle. Any other service counts as a risk.
 _SYNCHRONOUS = {
@@ -75,8 +77,9 @@ class Senders:
 class AsyncEvents:
     """One function's. Each method waits only for the facts that its answer needs."""
 
-    def __init__(self, account: Account, name: str) -> None:
+    def __init__(self, account: Account, name: str, also_stopping: Collection[str] = ()) -> None:
         self._account = account
+        self._also_stopping = also_stopping
         self._name = name
         self._received = lambda_metric("AsyncEventsReceived", "Sum", name)
         self._queue_errors = lambda_metric("DeadLetterErrors", "Sum", name)
@@ -96,7 +99,9 @@ class AsyncEvents:
             senders.unchecked[None] = aliases
             aliases = {}
         qualifiers = [LATEST, *aliases]
-        self._add_services(senders, qualifiers)
+        # A service may be bound to a version by its number. Those in use have an alias, as a rule.
+        in_use = [version for versions in aliases.values() for version in versions]
+        self._add_services(senders, list(dict.fromkeys(qualifiers + in_use)))
         try:
             self._add_counted_events(senders, qualifiers)
         except Failure as failure:
@@ -129,7 +134,8 @@ class AsyncEvents:
             if isinstance(invokers, Failure):
                 senders.unchecked[qualifier] = invokers
                 continue
-            target = "it" if qualifier == LATEST else f"its alias {qualifier}"
+            kind = "version" if qualifier.isdigit() else "alias"
+            target = "it" if qualifier == LATEST else f"its {kind} {qualifier}"
             for invoker in invokers:
                 if invoker.service not in _SYNCHRONOUS:
                     service = invoker.service.partition(".")[0]  # Some name their region too.
@@ -147,6 +153,8 @@ class AsyncEvents:
             # Someone may invoke a published version by its number.
             counts |= self._events_by_qualifier(self._account.versions(self._name).get())
         untraced = total - sum(counts.values())
+        if untraced < total * _COUNTING_ERROR:
+            untraced = 0
         for qualifier, events in counts.items():
             # Events that no qualifier accounts for may have gone to $LATEST or to any alias.
             if not events and qualifier in qualifiers:
@@ -206,8 +214,10 @@ class AsyncEvents:
         try:
             if service == "sqs" and (retention := account.queue(arn).get().retention) <= _HOUR:
                 return f"keeps messages for only {span(retention)}"
-            if service == "lambda" and account.reservation(split_function_arn(arn)[0]).get() == 0:
-                return "is stopped too"
+            if service == "lambda":
+                function = split_function_arn(arn)[0]
+                if function in self._also_stopping or account.reservation(function).get() == 0:
+                    return "is stopped too"
         except Missing:
             return "no longer exists"
         if service == "sns":

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from throttlectl.account.model import Account
+from throttlectl.aws.errors import Denied
 from throttlectl.aws.metrics import Series, lambda_metric, queue_metric
 from throttlectl.aws.triggers import Trigger
 from throttlectl.errors import Failure
@@ -67,8 +68,10 @@ def _stream_backlog(account: Account, trigger: Trigger, arn: str, is_reading: bo
     if trigger.is_pipe:
         # Lambda reports no iterator age for a pipe.
         described = account.pipe(trigger.uuid).outcome()
-        if not isinstance(described, Failure) and described:
-            trigger = described[0]
+        if not isinstance(described, Failure):
+            trigger = described[0] if described else trigger
+        elif not isinstance(described, Denied):
+            raise described
         oldest = None
     elif is_reading:
         oldest = _iterator_age(account, trigger, RECENT_SECONDS, period=60)

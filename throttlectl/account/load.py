@@ -1,9 +1,10 @@
 """How much work reaches a function, which tells whether it could keep up under a cap.
 
 Work is measured in slots: the concurrency that it keeps busy, which is calls a second times the
-seconds that a call takes. Arrivals are taken from the busiest of the last 15 minutes.
+seconds that a call takes. Arrivals are the rate now, or the last 15 minutes' mean if higher.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from throttlectl.aws.metrics import Series, lambda_metric, queue_metric
 from throttlectl.aws.triggers import Trigger
 
 _LONGEST_CALL_SECONDS = 900
+# Metrics lag by up to 3 minutes, and the newest minute is partial.
+_LAG_SECONDS = 240
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Load:
     """By trigger id."""
     gets_async_events: bool
     async_age_seconds: float
+    async_burst: float
+    """Seconds of work that the busiest minute's events would give one slot."""
 
 
 def read_load(account: Account, name: str, triggers: Sequence[Trigger]) -> Load:
@@ -64,22 +69,26 @@ def read_load(account: Account, name: str, triggers: Sequence[Trigger]) -> Load:
         batch = sum(series[deleted].values()) / calls if calls else 1
         seconds = seconds_a_call / max(1, min(batch, trigger.batch_size or batch))
         queues[trigger.uuid] = QueueLoad(
-            seconds, _peak_rate(series[sent]) * seconds, _peak_rate(series[deleted]) * seconds
+            seconds, _rate(series[sent]) * seconds, _rate(series[deleted]) * seconds
         )
 
-    in_use = _peak_rate(series[invocations]) * seconds_a_call
-    for_events = _peak_rate(series[received]) * seconds_a_call
+    in_use = _rate(series[invocations]) * seconds_a_call
+    for_events = _rate(series[received]) * seconds_a_call
     for_others = max(0, in_use - for_events - sum(queue.in_use for queue in queues.values()))
     return Load(
         needed=for_events + for_others + sum(queue.arriving for queue in queues.values()),
         queues=queues,
         gets_async_events=bool(for_events or series[async_age]),
         async_age_seconds=_async_age(series[async_age]),
+        async_burst=max(series[received].values(), default=0) * seconds_a_call,
     )
 
 
-def _peak_rate(per_minute: Series) -> float:
-    return max(per_minute.values(), default=0) / 60
+def _rate(per_minute: Series) -> float:
+    """For each second. A burst that is over counts only towards the mean."""
+    since = time.time() - _LAG_SECONDS
+    newest = max((value for started, value in per_minute.items() if started >= since), default=0)
+    return max(newest / 60, sum(per_minute.values()) / RECENT_SECONDS)
 
 
 def _async_age(series: Series) -> float:

@@ -14,6 +14,8 @@ class Brake:
     """The lower reservation, if there is one. 0 stops the function."""
     maximums: Mapping[str, int] = field(default_factory=dict)
     """The lower maximum concurrency of some triggers, by id. 0 pauses a trigger."""
+    also_stopping: frozenset[str] = frozenset()
+    """The functions that the same command stops, which therefore take nobody's failed events."""
 
     def joined_with(self, other: "Brake") -> "Brake":
         maximums = dict(self.maximums)

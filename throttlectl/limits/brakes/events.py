@@ -3,7 +3,7 @@
 from throttlectl.account.async_events import AsyncEvents, Protection, Senders
 from throttlectl.account.load import Load
 from throttlectl.account.model import Account
-from throttlectl.aws.invokers import LATEST, LONGEST_EVENT_AGE
+from throttlectl.aws.invokers import LATEST, LONGEST_EVENT_AGE, SHORTEST_EVENT_AGE
 from throttlectl.errors import Failure, Note
 from throttlectl.limits.brakes.assessment import CONSENT_WITHIN_SECONDS, Assessment, deadline
 from throttlectl.limits.brakes.brake import Brake, seconds_until_loss
@@ -11,9 +11,10 @@ from throttlectl.parallel import each
 from throttlectl.text import listing, span
 
 
-def assess_stopped_events(account: Account, name: str, assessment: Assessment) -> None:
+def assess_stopped_events(account: Account, brake: Brake, assessment: Assessment) -> None:
     """At 0, each event goes straight to a queue or destination, or else is dropped."""
-    senders, protections = _senders_and_protections(account, name, assessment)
+    name = brake.function
+    senders, protections = _senders_and_protections(account, brake, assessment)
     exposed = _exposed(senders, protections, assessment)
     if exposed:
         evidence = [phrase for each in exposed for phrase in senders.evidence[each.qualifier]]
@@ -40,14 +41,20 @@ def assess_slowed_events(
 ) -> None:
     """Under a cap, Lambda retries each event until it reaches its qualifier's maximum age."""
     name, share = brake.function, brake.share_served(load)
-    if share >= 1 or not load.gets_async_events:
+    # How long the last event of a burst like the worst recent one would wait.
+    burst_wait = load.async_burst / brake.cap - 60 if brake.cap else 0
+    if not load.gets_async_events or (share >= 1 and burst_wait <= SHORTEST_EVENT_AGE):
         return
-    senders, protections = _senders_and_protections(account, name, assessment)
+    senders, protections = _senders_and_protections(account, brake, assessment)
     for protection in _exposed(senders, protections, assessment):
         lifetime, target = _lifetime(protection), _targets(name, [protection])
-        seconds = seconds_until_loss(max(0, lifetime - load.async_age_seconds), share) or 0
+        seconds = seconds_until_loss(max(0, lifetime - load.async_age_seconds), share)
+        if burst_wait > lifetime:
+            seconds = lifetime if seconds is None else min(seconds, lifetime)
+        if seconds is None:
+            continue
         text = (
-            f"A cap of {brake.cap} would not keep up: {name} needs about {load.needed:,.1f}. "
+            f"A cap of {brake.cap} would not keep up with {name}'s arrivals. "
             f"Asynchronous events to {target} wait for up to {span(lifetime)}, and start to be "
             f"dropped at about {deadline(seconds)}."
         )
@@ -67,10 +74,10 @@ def assess_slowed_events(
 
 
 def _senders_and_protections(
-    account: Account, name: str, assessment: Assessment
+    account: Account, brake: Brake, assessment: Assessment
 ) -> tuple[Senders, list[Protection]]:
     """The protection of each qualifier that gets asynchronous events, or may."""
-    events = AsyncEvents(account, name)
+    events = AsyncEvents(account, brake.function, brake.also_stopping)
     senders = events.senders()
     if unknown := senders.unchecked.get(None):
         assessment.doubts.append(unknown)

@@ -8,6 +8,8 @@ from typing import TypeVar
 from throttlectl.account.load import read_load
 from throttlectl.account.model import LOOKUP_SECONDS, Account
 from throttlectl.account.own_triggers import own_triggers
+from throttlectl.aws import pipes
+from throttlectl.aws.errors import AwsError
 from throttlectl.aws.triggers import Trigger
 from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard, Step
 from throttlectl.changes.setting import Setting
@@ -51,7 +53,11 @@ def guard_steps(account: Account, change_set: ChangeSet, function: str) -> None:
         if found.failure:
             assessment.doubts.append(found.failure)
         if found.pipes_failure and brake.cap is not None:
-            change_set.warn(f"Pipes were not checked. {found.pipes_failure}")
+            failure = found.pipes_failure
+            if isinstance(failure, AwsError) and not pipes.is_off_limits(failure):
+                assessment.doubts.append(failure)
+            else:
+                change_set.warn(f"Pipes were not checked. {failure}")
         # Holding a trigger back from a function that is stopped only protects its messages.
         is_harmless = brake.cap is None and account.reservation(function).outcome() == 0
         report(account, brake, assessment, change_set, needs_consent=not is_harmless)
@@ -65,7 +71,7 @@ def assess(
     reading = [trigger for trigger in triggers if trigger.enabled is not False]
     braked = [t for t in reading if brake.cap is not None or t.uuid in brake.maximums]
     if brake.cap == 0:
-        checking_events = spawn(assess_stopped_events, account, name, assessment)
+        checking_events = spawn(assess_stopped_events, account, brake, assessment)
         assess_sources(account, brake, braked, None, is_running, assessment)
         checking_events.result()
     elif brake.cap is None and all(brake.halts(trigger.uuid) for trigger in braked):

@@ -51,15 +51,16 @@ def assess_sources(
 def _report_failed_check(
     aws: Aws, trigger: Trigger, failure: Failure, assessment: Assessment
 ) -> None:
-    if isinstance(failure, Missing):
-        assessment.notes.append(Note(f"{trigger.source} no longer exists, so nothing waits there."))
-    elif isinstance(failure, Denied) and trigger.source_account != aws.account:
+    # SQS says that a queue does not exist to an outsider who may not see it.
+    if isinstance(failure, Denied | Missing) and trigger.source_account != aws.account:
         # No policy of ours can grant this, so it must not hold up every kill.
         text = (
             f"{trigger.source} is in account {trigger.source_account}, which does not let this "
             "role see it. What waits there, and when that expires, was not checked."
         )
         assessment.notes.append(Note(text, tone="warning"))
+    elif isinstance(failure, Missing):
+        assessment.notes.append(Note(f"{trigger.source} no longer exists, so nothing waits there."))
     else:
         assessment.doubts.append(Failure(f"What waits in {trigger.source} is unknown. {failure}"))
 
@@ -77,6 +78,8 @@ def _report_expiry(aws: Aws, backlog: Backlog, seconds: float, assessment: Asses
     is_queue = trigger.service == "sqs"
     state = _describe_queue(backlog) if is_queue else _describe_stream(backlog)
     items = "Messages" if is_queue else "Unread records"
+    if is_queue and not backlog.waiting and backlog.oldest_seconds == 0:
+        items = "New messages"
     if seconds < 1:
         when = "are expiring now"
     elif backlog.oldest_seconds is None:

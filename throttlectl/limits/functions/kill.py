@@ -26,7 +26,7 @@ from throttlectl.limits.functions.settings import Provisioned, Reservation
 from throttlectl.limits.functions.survey import EAGER_FUNCTIONS
 from throttlectl.limits.functions.unstoppable import (
     explain_what_keeps_running,
-    refuse_managed_instances,
+    managed_instances,
 )
 from throttlectl.limits.triggers.settings import switch_of
 from throttlectl.parallel import each, spawn
@@ -52,7 +52,7 @@ def plan_kill(
 ) -> ChangeSet:
     """`names` includes `named`. Raises, before anything is written, unless those all exist."""
     change_set = ChangeSet("kill", listing(names), waivers=waivers, stop=True, urgent=True)
-    planner = _Planner(account, len(names), waivers, in_a_hurry)
+    planner = _Planner(account, names, waivers, in_a_hurry)
     reservations = dict(zip(names, each(planner.reservation, names), strict=True))
     if missing := [f.name for f in named if isinstance(reservations[f.name], Missing)]:
         raise no_such_function(account.aws, missing)
@@ -84,10 +84,11 @@ def plan_kill(
 
 class _Planner:
     def __init__(
-        self, account: Account, functions: int, waivers: frozenset[str], in_a_hurry: bool
+        self, account: Account, names: Sequence[str], waivers: frozenset[str], in_a_hurry: bool
     ) -> None:
         self._account = account
-        self._functions = functions
+        self._names = frozenset(names)
+        self._functions = len(names)
         self._waivers = waivers
         self._lookups_end = time.monotonic() + LOOKUP_SECONDS if in_a_hurry else None
         # Shared by all of the functions, so that a failed list is tried again only once over.
@@ -138,7 +139,8 @@ class _Planner:
                 told = ChangeSet("kill", name, steps=list(part.steps), waivers=self._waivers)
                 lookups.append(spawn(self._tell_losses, name, is_running, told))
         if not isinstance(described, Failure):
-            refuse_managed_instances(account.aws, described[0])
+            if described[0].managed_instances:
+                raise managed_instances(account.aws, name)
         elif checks_loss and not part.hazards:
             self._hold_for(name, described, part)
 
@@ -163,7 +165,7 @@ class _Planner:
         return max(0, self._lookups_end - time.monotonic())
 
     def _assess(self, name: str, is_running: bool, part: ChangeSet) -> None:
-        account, brake = self._account, Brake(name, cap=0)
+        account, brake = self._account, Brake(name, cap=0, also_stopping=self._names)
         mappings = account.triggers().outcome()
         own = [] if isinstance(mappings, Failure) else _of(name, mappings)
         # The queues of the usual triggers are read while the list of pipes is still on its way.

@@ -13,22 +13,21 @@ _EDGE_SERVICES = {"edgelambda", "replicator.lambda"}
 _EDGE_VERSIONS_CHECKED = 3
 
 
-def refuse_managed_instances(aws: Aws, function: Function) -> None:
-    if function.managed_instances:
-        raise Refused(
-            f"{function.name} was left running: it is on Managed Instances, which a reservation "
-            "does not govern. This stops it (repeat it for each version in use):",
-            aws.aws_cli_command(
-                "lambda put-function-scaling-config",
-                function_name=function.name,
-                qualifier=f"{LATEST}.PUBLISHED",
-                function_scaling_config="MinExecutionEnvironments=0,MaxExecutionEnvironments=0",
-            ),
-        )
+def managed_instances(aws: Aws, name: str) -> Refused:
+    return Refused(
+        f"{name} was left running: it is on Managed Instances, which a reservation does not "
+        "govern. This stops it (repeat it for each version in use):",
+        aws.aws_cli_command(
+            "lambda put-function-scaling-config",
+            function_name=name,
+            qualifier=f"{LATEST}.PUBLISHED",
+            function_scaling_config="MinExecutionEnvironments=0,MaxExecutionEnvironments=0",
+        ),
+    )
 
 
 def explain_what_keeps_running(account: Account, name: str, stop: Step | None) -> ChangeSet:
-    """Notes alone. `stop` is None if the function is at 0 already."""
+    """It adds no step. `stop` is None if the function is at 0 already."""
     aws, part = account.aws, ChangeSet("kill", name)
 
     def say(text: str) -> None:
@@ -46,6 +45,9 @@ def explain_what_keeps_running(account: Account, name: str, stop: Step | None) -
         )
         return part
     function = described[0]
+    if function.managed_instances:
+        part.problems.append(managed_instances(aws, name))
+        return part
     at_edge = _runs_at_edge(account, function)
     where = {False: "", None: f" in {aws.region}", True: f" in {aws.region} only"}[at_edge]
     timeout = f", within {span(function.timeout_seconds)}" if function.timeout_seconds else ""

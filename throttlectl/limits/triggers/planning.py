@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from throttlectl.account.model import Account
 from throttlectl.account.own_triggers import OwnTriggers, own_triggers
+from throttlectl.aws import pipes
 from throttlectl.aws.triggers import LEAST_MAX_CONCURRENCY, MOST_MAX_CONCURRENCY, Trigger
 from throttlectl.changes.change_set import ChangeSet
 from throttlectl.changes.ledger import Ledger
@@ -21,10 +22,12 @@ def triggers_of(
     account: Account, function: FunctionName | None, source: str | None = None
 ) -> OwnTriggers:
     """With a qualifier, only those bound to it. `source` is a name, an ARN or a trigger's id."""
-    account.triggers()
-    # These commands are about triggers, so they wait for the pipes in full.
-    account.pipes().outcome()
-    own = own_triggers(account, function.name if function else None)
+    name = function.name if function else None
+    own = own_triggers(account, name)
+    if own.pipes_failure and not any(source is None or t.is_known_as(source) for t in own.triggers):
+        # Only a pipe can be what is meant, so there is nothing to go ahead with.
+        account.pipes().outcome()
+        own = own_triggers(account, name)
     if own.failure:
         raise own.failure
     if function is None:
@@ -93,7 +96,8 @@ def plan_max_concurrency(
     action = "trigger unset" if maximum is None else "trigger set"
     change_set = ChangeSet(action, str(function), waivers=waivers)
     reservation = account.reservation(function.name)
-    found = _at_least_one(account, function, source, change_set)
+    # A pipe has no maximum concurrency, so it does not matter here if they cannot be listed.
+    found = _at_least_one(account, function, source, ChangeSet(action, str(function)))
     queues = [trigger for trigger in found if trigger.service == "sqs" and not trigger.is_pipe]
     if not queues:
         raise Failure(
@@ -162,7 +166,10 @@ def _at_least_one(
             account.aws.command("trigger list"),
         )
     if unchecked and source is None:
-        change_set.warn(unchecked.strip())
+        if found.pipes_failure and pipes.is_off_limits(found.pipes_failure):
+            change_set.warn(unchecked.strip())
+        else:
+            change_set.problems.append(Failure(f"{unchecked.strip()} Run this again."))
     return found.triggers
 
 
