@@ -64,8 +64,12 @@ def test_renewed_credentials_of_another_account_are_not_used(user, reserved):
         document |= {"AccountId": account, "Expiration": timestamp(time.time() + 3600)}
         (user.home / ".aws/process-output.json").write_text(json.dumps(document))
 
+    def switch_accounts(call):
+        if call.operation == "PutFunctionConcurrency":
+            give("theirs", "210987654321")
+
     give("ours", user.sandbox.account)
-    user.sandbox.faults.before_call = lambda _: give("theirs", "210987654321")
+    user.sandbox.faults.before_call = switch_accounts
     user.sandbox.faults.inject("expired", "PutFunctionConcurrency", times=1)
     result = user("kill worker --yes --profile process", exits=None)
     assert "210987654321" in result.text
