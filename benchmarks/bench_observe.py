@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 from benchmarks.harness import ROOT, THROTTLECTL, Bench, Result, bench, medians, ratio
 from throttlectl.aws.metrics import DOLLARS_PER_METRIC
-from throttlectl.observe.consumers import CONCURRENCY
-from throttlectl.observe.frame import CLAIMED, DROPPED, THROTTLES
-from throttlectl.observe.watcher import DEFAULT_INTERVAL, DEFAULT_ROWS
+from throttlectl.watch.consumers import CONCURRENCY
+from throttlectl.watch.frame import CLAIMED, DROPPED, THROTTLES
+from throttlectl.watch.watcher import DEFAULT_INTERVAL, DEFAULT_ROWS
 
 FUNCTIONS = 1000
 SWEEP_SECONDS = FUNCTIONS / 100  # GetFunction's rate limit

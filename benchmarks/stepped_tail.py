@@ -10,10 +10,10 @@ from rich.console import Console
 
 from throttlectl.aws.pacing import Pacer, Rate
 from throttlectl.aws.session import Aws, Target
-from throttlectl.cli.tail_view import lay_out
-from throttlectl.observe.feed import Feed
-from throttlectl.observe.watcher import DEFAULT_INTERVAL, Watch, Watcher
+from throttlectl.cli.views.tail_view import lay_out
 from throttlectl.output.live import rich_text
+from throttlectl.watch.feed import Feed
+from throttlectl.watch.watcher import DEFAULT_INTERVAL, Watch, Watcher
 
 
 class Unpaced(Pacer):

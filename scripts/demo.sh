@@ -27,5 +27,5 @@ step "Put everything back exactly. Nothing was fixed, so the incident returns." 
 
 if [ -t 0 ] && [ -t 1 ]; then
     echo
-    exec python -c 'from throttlectl.cli.sandbox import enter_shell; enter_shell()'
+    exec python -c 'from throttlectl.cli.commands.sandbox import enter_shell; enter_shell()'
 fi

@@ -7,12 +7,12 @@ from html import escape
 from pathlib import Path
 
 from throttlectl.aws.session import Aws, Target
-from throttlectl.cli.tail_view import lay_out
-from throttlectl.observe.feed import Update
-from throttlectl.observe.watcher import Watch, Watcher
+from throttlectl.cli.views.tail_view import lay_out
 from throttlectl.output.live_parts import Line
 from throttlectl.sandbox.incident import populate
 from throttlectl.sandbox.server import Sandbox
+from throttlectl.watch.feed import Update
+from throttlectl.watch.watcher import Watch, Watcher
 
 PICTURE = Path(__file__).parent.parent / "docs" / "tail.svg"
 COLUMNS, HEIGHT = 88, 17

@@ -161,7 +161,7 @@ def test_a_change_put_back_by_hand_is_closed_with_what_put_it_back(cli, sandbox,
 
 def test_ctrl_c_after_the_writes_still_reports_them(cli, worker, state):
     cli("kill worker --yes")
-    with patch("throttlectl.changes.ledger.Ledger.sync", side_effect=KeyboardInterrupt):
+    with patch("throttlectl.changes.log.ChangeLog.sync", side_effect=KeyboardInterrupt):
         result = cli("restore worker --yes")
     assert "0 (stopped) -> 20" in result.out
     assert "teammates may still see it as open" in result.err

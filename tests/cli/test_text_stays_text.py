@@ -10,9 +10,9 @@ import pytest
 
 from tests import driver
 from tests.tenants.tables import CommonTable
+from throttlectl.common.text import printable
 from throttlectl.sandbox.api_builder import rest_api
 from throttlectl.sandbox.plan_builder import PlanBuilder
-from throttlectl.text import printable
 
 MARKUP = "[bold]x[/bold] [/] :smile:"
 ODD = f"={MARKUP} \x1b[2J\x1b]0;t\x07\x9b\u202e'\"\t\r\n|a|$(touch run)`touch run`;{{{{b}}}}"

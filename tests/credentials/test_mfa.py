@@ -12,9 +12,9 @@ from throttlectl.aws.calls import answer_within
 from throttlectl.aws.credentials import SignIn
 from throttlectl.aws.session import Aws, Target
 from throttlectl.cli.sign_in_terminal import SignInTerminal
+from throttlectl.common.parallel import each
 from throttlectl.output import progress
 from throttlectl.output.console import Console
-from throttlectl.parallel import each
 from throttlectl.sandbox.call import AwsError
 
 QUESTION = "Enter MFA code for arn:aws:iam::123456789012:mfa/oncall: "

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from tests.drift.test_serverless_diff import SAMPLE
 from throttlectl.aws.apis import Throttle
 from throttlectl.aws.usage_plans import Quota
+from throttlectl.common.errors import UsageError
+from throttlectl.common.yaml_file import YamlFile
+from throttlectl.common.yaml_tree import parse
 from throttlectl.drift.findings import UNKNOWN
 from throttlectl.drift.serverless.service import read_service
-from throttlectl.errors import UsageError
-from throttlectl.yaml_file import YamlFile
-from throttlectl.yaml_tree import parse
 
 PLUGIN = "plugins: [serverless-api-gateway-throttling]\n"
 THROTTLED = PLUGIN + "custom: {apiGatewayThrottling: {maxRequestsPerSecond: 8}}\n"

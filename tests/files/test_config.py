@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from pydantic import Field
 
-from throttlectl.config import Section, read_section
-from throttlectl.errors import UsageError
-from throttlectl.yaml_file import MOST_BYTES, read_yaml
+from throttlectl.common.config import Section, read_section
+from throttlectl.common.errors import UsageError
+from throttlectl.common.yaml_file import MOST_BYTES, read_yaml
 
 
 class Waiver(Section):
@@ -169,5 +169,7 @@ def test_cloudformation_tags_read_as_their_long_forms():
 
 
 def test_looking_for_the_file_imports_nothing_heavy():
-    code = "import sys, throttlectl.config_path; print({'yaml', 'pydantic'} & set(sys.modules))"
+    code = (
+        "import sys, throttlectl.common.config_path; print({'yaml', 'pydantic'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.driver import suggestions
-from throttlectl.text import moment
+from throttlectl.common.text import moment
 
 S3 = "s3.amazonaws.com"
 HOUR, DAY = 3600, 86400

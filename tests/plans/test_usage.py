@@ -141,7 +141,7 @@ def test_unreadable_states_are_unknown_and_the_figures_stay(cli, shop):
 
 
 def test_a_large_plan_reads_states_on_request(cli, shop, monkeypatch):
-    monkeypatch.setattr("throttlectl.cli.plan._MOST_KEYS_WITH_STATES", 0)
+    monkeypatch.setattr("throttlectl.cli.commands.plan._MOST_KEYS_WITH_STATES", 0)
     assert cli("plan usage starter -o json").json[0]["enabled"] is None
     [command] = suggestions(cli("plan usage starter").out)
     assert cli.paste(command, "-o", "json").json[0]["enabled"] is True

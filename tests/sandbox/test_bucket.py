@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from throttlectl.bucket import TokenBucket
+from throttlectl.common.bucket import TokenBucket
 
 
 def test_a_burst_passes_and_then_the_rate_governs():

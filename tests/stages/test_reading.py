@@ -5,7 +5,7 @@ import pytest
 from tests.stages.helpers import throttles
 from throttlectl.aws.apis import Api, Kind
 from throttlectl.aws.metrics import read_metrics
-from throttlectl.errors import UsageError
+from throttlectl.common.errors import UsageError
 from throttlectl.limits.stages.names import find_api, split_stage
 from throttlectl.limits.stages.view import stage_metrics
 from throttlectl.sandbox.api_builder import http_api, rest_api, websocket_api

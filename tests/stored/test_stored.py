@@ -10,12 +10,12 @@ import pytest
 
 import throttlectl.limits
 from tests.worlds import functions
-from throttlectl.audit.section import AuditSection
 from throttlectl.changes import setting
 from throttlectl.changes.journal import Journal
 from throttlectl.changes.records import store_step
 from throttlectl.changes.shared_reader import decode
-from throttlectl.config import read_section
+from throttlectl.common.config import read_section
+from throttlectl.findings.section import AuditSection
 from throttlectl.guard import rows
 from throttlectl.limits.tenants.section import TenantsSection
 

@@ -7,9 +7,9 @@ import pytest
 from tests.driver import suggestions
 from tests.tenants.tables import SPAN, WINDOW, CommonTable, Table, window_start
 from throttlectl.aws import counters
+from throttlectl.common.text import iso
 from throttlectl.guard import rows
 from throttlectl.sandbox.services.dynamodb import load_rows
-from throttlectl.text import iso
 
 TIERS = f"""
     tables:

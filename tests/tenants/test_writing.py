@@ -8,8 +8,8 @@ import pytest
 
 from tests.driver import shared_records
 from tests.tenants.tables import SPAN, WINDOW, Table, window_start
+from throttlectl.common.text import iso
 from throttlectl.guard import Limiter, connect
-from throttlectl.text import iso
 
 KNOWN = f"--table limits --operation reports:create --window {SPAN}"
 

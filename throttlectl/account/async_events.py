@@ -15,8 +15,8 @@ from throttlectl.aws.errors import Missing
 from throttlectl.aws.invokers import LATEST, AsyncSettings
 from throttlectl.aws.lambda_client import split_function_arn
 from throttlectl.aws.metrics import Metric, Series, lambda_metric
-from throttlectl.errors import Failure
-from throttlectl.text import count, span
+from throttlectl.common.errors import Failure
+from throttlectl.common.text import count, span
 
 # Long enough to catch a nightly job.
 RECENT_HOURS = 24

@@ -7,7 +7,7 @@ from throttlectl.account.model import Account
 from throttlectl.aws.errors import Denied
 from throttlectl.aws.metrics import Series, lambda_metric, queue_metric
 from throttlectl.aws.triggers import Trigger
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 
 RECENT_SECONDS = 15 * 60
 _LONGEST_LOOK_BACK_SECONDS = 14 * 86400

@@ -3,9 +3,9 @@
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
-from throttlectl.errors import Failure
-from throttlectl.parallel import attempt
-from throttlectl.waiting import waiting_for
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt
+from throttlectl.common.waiting import waiting_for
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from throttlectl.aws.session import Aws
 from throttlectl.aws.sources import Queue
 from throttlectl.aws.topics import Topic
 from throttlectl.aws.triggers import Trigger
-from throttlectl.parallel import spawn
+from throttlectl.common.parallel import spawn
 
 T = TypeVar("T")
 
@@ -34,60 +34,61 @@ class Account:
         self._lock = threading.Lock()
 
     def pool(self) -> Fact[Pool]:
-        return self._ask("the account's concurrency limit", functions.get_pool)
+        return self.ask("the account's concurrency limit", functions.get_pool)
 
     def function(self, name: str, version: str = LATEST) -> Fact[tuple[Function, int | None]]:
         """Its configuration, and its reservation."""
         target = name if version == LATEST else f"{name}:{version}"
-        return self._ask(f"the configuration of {target}", functions.get_function, target)
+        return self.ask(f"the configuration of {target}", functions.get_function, target)
 
     def reservation(self, name: str) -> Fact[int | None]:
-        return self._ask(f"the reservation of {name}", functions.get_reservation, name)
+        return self.ask(f"the reservation of {name}", functions.get_reservation, name)
 
     def provisioned(self, name: str) -> Fact[dict[str, Provisioning]]:
         about = f"the provisioned concurrency of {name}"
-        return self._ask(about, functions.list_provisioning, name)
+        return self.ask(about, functions.list_provisioning, name)
 
     def aliases(self, name: str) -> Fact[dict[str, list[str]]]:
-        return self._ask(f"the aliases of {name}", invokers.list_aliases, name)
+        return self.ask(f"the aliases of {name}", invokers.list_aliases, name)
 
     def versions(self, name: str) -> Fact[list[str]]:
-        return self._ask(f"the versions of {name}", invokers.list_versions, name)
+        return self.ask(f"the versions of {name}", invokers.list_versions, name)
 
     def invokers(self, name: str, qualifier: str = LATEST) -> Fact[list[Invoker]]:
-        return self._ask(f"the callers of {name}", invokers.list_invokers, name, qualifier)
+        return self.ask(f"the callers of {name}", invokers.list_invokers, name, qualifier)
 
     def async_settings(self, name: str) -> Fact[dict[str, AsyncSettings]]:
-        return self._ask(f"the destinations of {name}", invokers.list_async_settings, name)
+        return self.ask(f"the destinations of {name}", invokers.list_async_settings, name)
 
     def triggers(self) -> Fact[list[Trigger]]:
         """The region's event source mappings."""
-        return self._ask("the list of triggers", triggers.list_triggers)
+        return self.ask("the list of triggers", triggers.list_triggers)
 
     def pipes(self) -> Fact[list[Trigger]]:
         """The region's EventBridge Pipes that invoke a function."""
-        return self._ask("the list of pipes", pipes.list_pipes)
+        return self.ask("the list of pipes", pipes.list_pipes)
 
     def pipe(self, name: str) -> Fact[list[Trigger]]:
         """One pipe, with the settings that the list leaves out."""
-        return self._ask(f"pipe {name}", pipes.get_pipe, name)
+        return self.ask(f"pipe {name}", pipes.get_pipe, name)
 
     def queue(self, arn: str) -> Fact[Queue]:
-        return self._ask(f"queue {arn.rpartition(':')[2]}", sources.get_queue, arn)
+        return self.ask(f"queue {arn.rpartition(':')[2]}", sources.get_queue, arn)
 
     def stream_retention(self, arn: str) -> Fact[int]:
-        return self._ask("the retention of a stream", sources.stream_retention, arn)
+        return self.ask("the retention of a stream", sources.stream_retention, arn)
 
     def topic(self, arn: str) -> Fact[Topic | None]:
-        return self._ask(f"topic {arn.rpartition(':')[2]}", topics.get_topic, arn)
+        return self.ask(f"topic {arn.rpartition(':')[2]}", topics.get_topic, arn)
 
     def series(
         self, wanted: tuple[Metric, ...], seconds: float, period: int = 60
     ) -> Fact[dict[Metric, Series]]:
         """These metrics over the last `seconds`, in one call."""
-        return self._ask("CloudWatch's metrics", _read_recent, wanted, seconds, period)
+        return self.ask("CloudWatch's metrics", _read_recent, wanted, seconds, period)
 
-    def _ask(self, about: str, read: Callable[..., T], *arguments: Hashable) -> Fact[T]:
+    def ask(self, about: str, read: Callable[..., T], *arguments: Hashable) -> Fact[T]:
+        """The answer to `read(aws, *arguments)`. `about` names it while someone waits for it."""
         key = (read, arguments)
         with self._lock, answer_within(PATIENCE_SECONDS):
             if key not in self._facts:

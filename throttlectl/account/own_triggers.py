@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from throttlectl.account.model import LOOKUP_SECONDS, Account
 from throttlectl.aws.triggers import Trigger
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from throttlectl.aws.apigateway_client import (
     rest_client,
 )
 from throttlectl.aws.session import Aws
-from throttlectl.text import HIDDEN, without_key_values
+from throttlectl.common.text import HIDDEN, without_key_values
 
 SHORTEST_VALUE = 20
 

@@ -14,7 +14,7 @@ from throttlectl.aws.apigateway_client import (
 )
 from throttlectl.aws.pacing import Rate
 from throttlectl.aws.session import Aws
-from throttlectl.parallel import spawn
+from throttlectl.common.parallel import spawn
 
 declare_gateway("GET", "GetAccount", on=("/account",))
 declare_gateway(

@@ -15,8 +15,8 @@ from throttlectl.aws.credentials import SignIn
 from throttlectl.aws.errors import EXPIRED, AwsError, ServerError, Throttled, Unreachable, translate
 from throttlectl.aws.operations import Operation
 from throttlectl.aws.pacing import Pacer
-from throttlectl.errors import Refused
-from throttlectl.parallel import spawn
+from throttlectl.common.errors import Refused
+from throttlectl.common.parallel import spawn
 
 R = TypeVar("R")
 

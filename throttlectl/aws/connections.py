@@ -23,7 +23,7 @@ from botocore.httpsession import create_urllib3_context, get_cert_path
 from botocore.session import Session
 from botocore.utils import get_environ_proxies
 
-from throttlectl.parallel import spawn
+from throttlectl.common.parallel import spawn
 
 CONNECT_SECONDS = 3
 

@@ -12,7 +12,7 @@ from throttlectl.aws.calls import backoff
 from throttlectl.aws.errors import AwsError, Missing, Throttled
 from throttlectl.aws.operations import declare
 from throttlectl.aws.session import Aws
-from throttlectl.errors import NotFound
+from throttlectl.common.errors import NotFound
 from throttlectl.guard.rows import Item, to_wire
 
 if TYPE_CHECKING:

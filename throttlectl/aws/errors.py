@@ -7,8 +7,8 @@ from typing import Any
 from botocore import exceptions
 
 from throttlectl.aws.operations import Operation
-from throttlectl.errors import Failure, NotFound
-from throttlectl.text import without_login
+from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.text import without_login
 
 _THROTTLED = {
     "ProvisionedThroughputExceededException",

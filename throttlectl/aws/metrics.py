@@ -10,8 +10,8 @@ from throttlectl.aws.errors import AwsError
 from throttlectl.aws.operations import declare
 from throttlectl.aws.pacing import Rate
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure
-from throttlectl.parallel import each
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import each
 
 if TYPE_CHECKING:
     from mypy_boto3_cloudwatch import CloudWatchClient

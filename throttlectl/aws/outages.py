@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from throttlectl.aws.errors import BadCredentials, Unreachable
-from throttlectl.errors import Failure
-from throttlectl.parallel import attempt
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt
 
 P = ParamSpec("P")
 R = TypeVar("R")

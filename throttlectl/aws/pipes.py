@@ -9,7 +9,7 @@ from throttlectl.aws.lambda_client import split_function_arn
 from throttlectl.aws.operations import declare
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 
 if TYPE_CHECKING:
     from mypy_boto3_pipes import EventBridgePipesClient

@@ -25,7 +25,7 @@ from throttlectl.aws.credential_process import CheckedProcessProvider
 from throttlectl.aws.credentials import Terminal
 from throttlectl.aws.errors import EXPIRED, BadCredentials
 from throttlectl.aws.sign_in_errors import is_wrong_mfa_code
-from throttlectl.text import command_line
+from throttlectl.common.text import command_line
 
 R = TypeVar("R")
 

@@ -22,9 +22,9 @@ from throttlectl.aws.credentials import SignIn
 from throttlectl.aws.models import shared_loader
 from throttlectl.aws.operations import OPERATIONS, declare
 from throttlectl.aws.pacing import Pacer
-from throttlectl.errors import Failure, Refused, UsageError
-from throttlectl.parallel import spawn
-from throttlectl.text import command_line, without_login
+from throttlectl.common.errors import Failure, Refused, UsageError
+from throttlectl.common.parallel import spawn
+from throttlectl.common.text import command_line, without_login
 
 if TYPE_CHECKING:
     from mypy_boto3_sts import STSClient

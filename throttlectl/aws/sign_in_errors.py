@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from botocore import exceptions
 
 from throttlectl.aws.errors import AwsError, BadCredentials, credentials_error, unreachable
-from throttlectl.text import command_line, without_login
+from throttlectl.common.text import command_line, without_login
 
 _SSO_ERRORS = (exceptions.SSOError, exceptions.TokenRetrievalError)
 

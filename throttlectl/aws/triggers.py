@@ -8,8 +8,8 @@ from throttlectl.aws.errors import Denied, Missing
 from throttlectl.aws.lambda_client import MAPPINGS, SHARED_RATE, lambda_client, split_function_arn
 from throttlectl.aws.operations import declare
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure
-from throttlectl.parallel import attempt
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt
 
 declare("lambda", "ListEventSourceMappings", rates=SHARED_RATE)
 declare("lambda", "GetEventSourceMapping", on=MAPPINGS, rates=SHARED_RATE)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from throttlectl.changes.setting import Adjustment, Mode, Setting
-from throttlectl.errors import Failure, Note, Tone
+from throttlectl.common.errors import Failure, Note, Tone
 
 ACCEPT_LOSS = "--accept-loss"
 

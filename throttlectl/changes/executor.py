@@ -16,11 +16,11 @@ from throttlectl.changes import races, shared
 from throttlectl.changes.change_set import ChangeSet, FollowUp, Hazard, Step, new_id
 from throttlectl.changes.interrupts import seeing_through
 from throttlectl.changes.lanes import Lane, Progress, Status
-from throttlectl.changes.ledger import Ledger
+from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.records import Change, Entry, State
 from throttlectl.changes.setting import Blocked, Mode, read_all
-from throttlectl.errors import Exit, Failure, Overtaken
-from throttlectl.parallel import attempt, each, spawn
+from throttlectl.common.errors import Exit, Failure, Overtaken
+from throttlectl.common.parallel import attempt, each, spawn
 
 _GRACE_AFTER_CTRL_C = 2.0
 _HEAD_START_READ_SECONDS = 1.0
@@ -86,10 +86,10 @@ def rehearse(change_set: ChangeSet) -> Outcome:
 
 class Executor:
     def __init__(
-        self, ledger: Ledger, change_set: ChangeSet, operator: Operator, reason: str | None
+        self, change_log: ChangeLog, change_set: ChangeSet, operator: Operator, reason: str | None
     ) -> None:
-        self._ledger = ledger
-        self._aws = ledger.aws
+        self._change_log = change_log
+        self._aws = change_log.aws
         self._change_set = change_set
         self._operator = operator
         self._reason = reason
@@ -132,7 +132,7 @@ class Executor:
             # Only bookkeeping is cut short, and the user must still learn what was written.
             self._outcome.interrupted = True
             self._outcome.sharing_problem = self._outcome.sharing_problem or self._unshared()
-            self._ledger.save()
+            self._change_log.save()
         return self._outcome
 
     def _run(self, lanes: list[list[Progress]], read_again: bool) -> None:
@@ -151,7 +151,7 @@ class Executor:
         was_slow = time.monotonic() - sharing.result() > _ROOM_FOR_A_RESTORE_SECONDS
         self._note_results()
         if was_slow:
-            races.reclaim(self._ledger, change.entries)
+            races.reclaim(self._change_log, change.entries)
 
     def _follow_up(self, lanes: set[str]) -> None:
         """Finish the planning that these lanes' writes did not wait for, and apply what it adds."""
@@ -199,7 +199,9 @@ class Executor:
         work = [item for lane in lanes for item in lane if not item.step.is_relative]
         early = [item.step.setting for item in work if item.step.mode is Mode.HEAD_START]
         reading_early = spawn(read_all, self._aws, early)
-        checking = spawn(races.closed_since, self._ledger, [i.step for lane in lanes for i in lane])
+        checking = spawn(
+            races.closed_since, self._change_log, [i.step for lane in lanes for i in lane]
+        )
         live = read_all(self._aws, [i.step.setting for i in work if i.step.setting not in early])
         # What is not waited for as it is written is not waited for long as it is read.
         with suppress(TimeoutError):
@@ -217,7 +219,7 @@ class Executor:
                 item.status = Status.FAILED
                 item.error = Overtaken(f"Someone changed it to {setting.show(value)}")
         closed = checking.result()
-        outdated = races.notice_late_writes(self._ledger, self._change_set)
+        outdated = races.notice_late_writes(self._change_log, self._change_set)
         for item in (item for lane in lanes for item in lane if item.status is Status.NOT_TRIED):
             if closed.intersection(item.step.undoes):
                 item.status = Status.FAILED
@@ -235,8 +237,8 @@ class Executor:
         shared.assign_parts(change, entries)
         change.entries += entries
         self._entries |= zip(work, entries, strict=True)
-        self._ledger.add(change)
-        if not self._ledger.save() and (problem := self._ledger.journal_problem):
+        self._change_log.add(change)
+        if not self._change_log.save() and (problem := self._change_log.journal_problem):
             if not (self._change_set.urgent or self._outcome.changed):
                 raise Failure(f"Nothing was changed, because it could not be recorded. {problem}")
             self._operator.show_way_back(problem, [item.step for item in work])
@@ -264,13 +266,13 @@ class Executor:
 
     def _share(self, change: Change) -> float:
         """Returns when it was done."""
-        self._outcome.sharing_problem = self._ledger.publish([change])
+        self._outcome.sharing_problem = self._change_log.publish([change])
         # At once: if this run dies, the journal must know that the record went out.
-        self._ledger.save()
+        self._change_log.save()
         return time.monotonic()
 
     def _unshared(self) -> Failure | None:
-        is_behind = any(entry.is_open != entry.shared for entry in self._ledger.entries)
+        is_behind = any(entry.is_open != entry.shared for entry in self._change_log.entries)
         return Failure("Sharing was interrupted.") if is_behind else None
 
     def _note_results(self) -> None:
@@ -281,7 +283,7 @@ class Executor:
                 entry.state = State.NOT_APPLIED
 
     def _finish(self) -> None:
-        outcome, ledger = self._outcome, self._ledger
+        outcome, change_log = self._outcome, self._change_log
         done = [i.step for i in outcome.work if i.status in (Status.APPLIED, Status.NOT_NEEDED)]
         unfinished = (
             {item.step.lane for item in outcome.work if item.step not in done}
@@ -289,19 +291,19 @@ class Executor:
             else set()
         )
         done += [step for step in self._change_set.also_closes if step.lane not in unfinished]
-        ledger.close(id_ for step in done for id_ in step.undoes)
-        races.notice_late_writes(ledger, self._change_set)
+        change_log.close(id_ for step in done for id_ in step.undoes)
+        races.notice_late_writes(change_log, self._change_set)
         if outcome.sharing_problem and outcome.changed:
-            ledger.save()
+            change_log.save()
         else:
-            outcome.sharing_problem = ledger.sync()
+            outcome.sharing_problem = change_log.sync()
         if outcome.change and not outcome.sharing_problem and not outcome.interrupted:
             attempt(self._share_earlier_changes, outcome.change)
 
     def _share_earlier_changes(self, change: Change) -> None:
-        journal = self._ledger.journal
+        journal = self._change_log.journal
         if change.account and journal.has_sharing_to_do(change.account, change.region, change.id):
-            Ledger(self._aws).load().sync()
+            ChangeLog(self._aws).load().sync()
 
 
 def _local_user() -> str:

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from throttlectl.changes.records import Change, Entry, State, load_step, store_step
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 
 FORMAT_VERSION = 1
 _LOCK_WAIT_SECONDS = 1.0

@@ -13,8 +13,8 @@ from throttlectl.aws.errors import AwsError, Unreachable
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import Step
 from throttlectl.changes.setting import Adjustment, AlreadySo, Blocked, Mode, read_all
-from throttlectl.errors import Failure
-from throttlectl.parallel import attempt, each, spawn
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt, each, spawn
 
 _HEAD_START_SECONDS = 1.0
 # Reads can lag a write that AWS has accepted.

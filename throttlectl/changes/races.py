@@ -8,21 +8,21 @@ slow write.
 from collections.abc import Sequence
 
 from throttlectl.changes.change_set import ChangeSet, Step
-from throttlectl.changes.ledger import Ledger
+from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.records import Entry, State
 from throttlectl.changes.setting import read_all
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 
 
-def notice_late_writes(ledger: Ledger, change_set: ChangeSet) -> set[str]:
+def notice_late_writes(change_log: ChangeLog, change_set: ChangeSet) -> set[str]:
     """Reopen the steps that were given up on and have landed since, and give their lanes."""
     ours = {step.setting for step in change_set.steps}
     given_up = [
         entry
-        for entry in ledger.entries
+        for entry in change_log.entries
         if entry.in_flight and entry.state is State.NOT_APPLIED and entry.step.setting not in ours
     ]
-    landed = _in_force(ledger, given_up)
+    landed = _in_force(change_log, given_up)
     for entry in landed:
         entry.state, entry.in_flight = entry.state_once_applied, False
         change_set.problems.append(
@@ -34,24 +34,24 @@ def notice_late_writes(ledger: Ledger, change_set: ChangeSet) -> set[str]:
     return {entry.step.lane for entry in landed}
 
 
-def reclaim(ledger: Ledger, entries: Sequence[Entry]) -> None:
+def reclaim(change_log: ChangeLog, entries: Sequence[Entry]) -> None:
     """Reopen this run's steps if someone dropped their record, yet they are in force."""
-    ledger.refresh(entries)
-    for entry in _in_force(ledger, [e for e in entries if e.state is State.CLOSED_ELSEWHERE]):
+    change_log.refresh(entries)
+    for entry in _in_force(change_log, [e for e in entries if e.state is State.CLOSED_ELSEWHERE]):
         entry.state = State.OPEN
 
 
-def closed_since(ledger: Ledger, steps: Sequence[Step]) -> set[str]:
+def closed_since(change_log: ChangeLog, steps: Sequence[Step]) -> set[str]:
     """Ids of the steps that these take back, and that someone has closed meanwhile."""
     wanted = {id_ for step in steps for id_ in step.undoes}
-    entries = [entry for entry in ledger.entries if entry.step.id in wanted and entry.is_open]
-    ledger.refresh(entries)
+    entries = [entry for entry in change_log.entries if entry.step.id in wanted and entry.is_open]
+    change_log.refresh(entries)
     return {entry.step.id for entry in entries if not entry.is_open}
 
 
-def _in_force(ledger: Ledger, entries: Sequence[Entry]) -> list[Entry]:
+def _in_force(change_log: ChangeLog, entries: Sequence[Entry]) -> list[Entry]:
     steps = {entry: entry.step for entry in entries if not entry.step.is_relative}
-    live = read_all(ledger.aws, [step.setting for step in steps.values()])
+    live = read_all(change_log.aws, [step.setting for step in steps.values()])
     return [
         entry
         for entry, step in steps.items()

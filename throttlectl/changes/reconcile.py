@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from throttlectl.aws.session import Aws
-from throttlectl.changes.ledger import Ledger
+from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.records import Change, Entry, State
 from throttlectl.changes.setting import Adjustment, Setting, read_all
-from throttlectl.errors import Failure, NotFound
-from throttlectl.parallel import attempt
+from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.parallel import attempt
 
 # The longest that a run may plausibly take between recording a step and writing it.
 _IN_FLIGHT_SECONDS = 15 * 60
@@ -21,24 +21,24 @@ def open_changes(aws: Aws) -> tuple[list[Change], list[Failure]]:
 
     Writes nothing, here or in AWS. Each change's `open_entries` are the steps still in force.
     """
-    ledger = Ledger(aws)
-    if isinstance(failure := attempt(ledger.load), Failure):
+    change_log = ChangeLog(aws)
+    if isinstance(failure := attempt(change_log.load), Failure):
         return [], [failure]
-    reconcile(ledger)
-    return [change for change in ledger.changes if change.open_entries], problems_of(ledger)
+    reconcile(change_log)
+    return [change for change in change_log.changes if change.open_entries], problems_of(change_log)
 
 
-def problems_of(ledger: Ledger) -> list[Failure]:
-    unread = {e.step.setting: e.error for e in ledger.entries if e.error and e.is_unsettled}
-    return ledger.problems + [Failure(f"{s} could not be read. {e}") for s, e in unread.items()]
+def problems_of(change_log: ChangeLog) -> list[Failure]:
+    unread = {e.step.setting: e.error for e in change_log.entries if e.error and e.is_unsettled}
+    return change_log.problems + [Failure(f"{s} could not be read. {e}") for s, e in unread.items()]
 
 
-def reconcile(ledger: Ledger, focus: Iterable[Entry] | None = None) -> None:
+def reconcile(change_log: ChangeLog, focus: Iterable[Entry] | None = None) -> None:
     """Update every unsettled entry in memory, or only `focus` and those on the same settings."""
     chosen = None if focus is None else set(focus)
     settings = None if chosen is None else {entry.step.setting for entry in chosen}
     by_setting: dict[Setting[Any], list[Entry]] = defaultdict(list)
-    for entry in reversed(ledger.entries):
+    for entry in reversed(change_log.entries):
         step = entry.step
         if settings is not None and step.setting not in settings:
             continue
@@ -48,10 +48,10 @@ def reconcile(ledger: Ledger, focus: Iterable[Entry] | None = None) -> None:
             _close(entry, State.EXPIRED)
         else:
             by_setting[step.setting].append(entry)
-    values = read_all(ledger.aws, by_setting)
+    values = read_all(change_log.aws, by_setting)
     surprising = any(_is_unexplained(by_setting[s][0], live) for s, live in values.items())
-    if surprising and _has_news(ledger):
-        reconcile(ledger, chosen)
+    if surprising and _has_news(change_log):
+        reconcile(change_log, chosen)
         return
     for setting, live in values.items():
         entries = by_setting[setting]
@@ -66,10 +66,10 @@ def reconcile(ledger: Ledger, focus: Iterable[Entry] | None = None) -> None:
             continue
         for entry in entries:
             if entry.state is State.PENDING and (entry.step.is_relative or entry.change.undoes):
-                _resolve_pending(ledger, entry)
+                _resolve_pending(change_log, entry)
         if not isinstance(setting, Adjustment):
             stack = [e for e in entries if _can_be_in_force(e) and not e.change.undoes]
-            _follow_stack(ledger, stack, live)
+            _follow_stack(change_log, stack, live)
 
 
 def _is_unexplained(newest: Entry, live: Any) -> bool:
@@ -79,33 +79,33 @@ def _is_unexplained(newest: Entry, live: Any) -> bool:
     return not step.setting.same(live, step.after)
 
 
-def _has_news(ledger: Ledger) -> bool:
+def _has_news(change_log: ChangeLog) -> bool:
     """A change made since the records were listed must not pass for a deploy."""
-    known = len(ledger.entries)
-    return not ledger.reading_problem and len(ledger.load().entries) > known
+    known = len(change_log.entries)
+    return not change_log.reading_problem and len(change_log.load().entries) > known
 
 
 def _can_be_in_force(entry: Entry) -> bool:
     return entry.is_unsettled or entry.state is State.KEPT
 
 
-def _resolve_pending(ledger: Ledger, entry: Entry) -> None:
+def _resolve_pending(change_log: ChangeLog, entry: Entry) -> None:
     step, setting = entry.step, entry.step.setting
     landed: bool | Failure | None
     if isinstance(setting, Adjustment):
-        landed = attempt(setting.landed, ledger.aws, step, entry.live)
+        landed = attempt(setting.landed, change_log.aws, step, entry.live)
     else:
         landed = setting.same(entry.live, step.after)
     if isinstance(landed, Failure):
         entry.error = landed
     elif landed:
         entry.state = entry.state_once_applied
-        ledger.close(step.undoes)
+        change_log.close(step.undoes)
     elif landed is False:
         _never_landed(entry)
 
 
-def _follow_stack(ledger: Ledger, entries: list[Entry], live: Any) -> None:
+def _follow_stack(change_log: ChangeLog, entries: list[Entry], live: Any) -> None:
     """Walk from the live value down through the steps that explain it, newest first."""
     value, above = live, None
     for entry in entries:
@@ -118,7 +118,7 @@ def _follow_stack(ledger: Ledger, entries: list[Entry], live: Any) -> None:
             value, above = entry.step.before, entry
         elif entry.state is State.PENDING and is_back:
             _never_landed(entry)
-        elif entry.shared and ledger.may_miss_changes:
+        elif entry.shared and change_log.may_miss_changes:
             entry.in_doubt = True
         elif entry.state is not State.KEPT:
             # With a step above, two runs started from the same value and the other one won.

@@ -7,7 +7,7 @@ from typing import Any
 
 from throttlectl.changes.change_set import Step
 from throttlectl.changes.setting import Mode, Setting, setting_class
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 
 
 class State(StrEnum):

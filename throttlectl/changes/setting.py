@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import throttlectl.limits
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure
-from throttlectl.parallel import each
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import each
 
 if TYPE_CHECKING:
     from throttlectl.account.model import Account

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from throttlectl.changes.records import Change, Entry, load_step
 from throttlectl.changes.shared import FORMAT_VERSION, parameter_name
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 
 _MOST_JSON_BYTES = 1_000_000
 _Id = Annotated[str, Field(pattern=r"^[a-z0-9-]{4,64}$")]

@@ -7,14 +7,14 @@ from typing import Any
 
 from throttlectl.account.model import Account
 from throttlectl.changes.change_set import ChangeSet, Hazard, Step
-from throttlectl.changes.ledger import Ledger
+from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.reconcile import reconcile
 from throttlectl.changes.records import Change, Entry, State
 from throttlectl.changes.setting import Adjustment, Mode, Setting
 from throttlectl.changes.shared import parameter_name
-from throttlectl.errors import Failure, Refused
-from throttlectl.parallel import each
-from throttlectl.text import moment, span
+from throttlectl.common.errors import Failure, Refused
+from throttlectl.common.parallel import each
+from throttlectl.common.text import moment, span
 
 FORCE = "--force"
 _LATEST_SECONDS = 12 * 3600
@@ -29,30 +29,32 @@ class LeftAlone(Refused):
         self.setting = setting
 
 
-def latest_change(ledger: Ledger) -> Change:
+def latest_change(change_log: ChangeLog) -> Change:
     """What a bare `undo` means. It never reaches past the user's latest change."""
-    mine = [change for change in ledger.changes if change.mine]
+    mine = [change for change in change_log.changes if change.mine]
     if not mine:
-        raise ledger.not_on_record("You have made no change in this account and region.")
+        raise change_log.not_on_record("You have made no change in this account and region.")
     latest = mine[-1]
     # An undo is run again to finish it. After a restore, only the rest of one's own kill is meant.
     is_rerun = latest.action == "undo"
-    reach = ledger.changes if is_rerun else [change for change in mine if not change.undoes][-1:]
+    reach = (
+        change_log.changes if is_rerun else [change for change in mine if not change.undoes][-1:]
+    )
     change = next((c for c in reach if c.id in latest.undoes and _has_open(c)), latest)
     if not _has_open(change):
-        raise ledger.not_on_record(
+        raise change_log.not_on_record(
             f"Your latest change, {change.id} ({change.title}), is not open: it is "
             f"{change.state}. To undo another, give its id."
         )
     if (age := time.time() - (latest if is_rerun else change).at) > _LATEST_SECONDS:
         raise Refused(
             f"Your latest change ({change.title}) is {span(age)} old. To undo it, give its id:",
-            ledger.aws.command("undo", change.id),
+            change_log.aws.command("undo", change.id),
         )
     return change
 
 
-def plan_undo(ledger: Ledger, change: Change, waivers: frozenset[str]) -> ChangeSet:
+def plan_undo(change_log: ChangeLog, change: Change, waivers: frozenset[str]) -> ChangeSet:
     if change.undoes:
         raise Failure(
             f"{change.id} is itself an undo ({change.title}). Make that change again instead."
@@ -62,17 +64,17 @@ def plan_undo(ledger: Ledger, change: Change, waivers: frozenset[str]) -> Change
         forceable = any(entry.state in _FORCEABLE for entry in change.entries)
         message = f"{change.id} ({change.title}) is {change.state}, so there is nothing to undo."
         if forceable:
-            force = ledger.aws.command("undo", change.id, force=True)
+            force = change_log.aws.command("undo", change.id, force=True)
             raise Failure(f"{message} To write its old values anyway:", force)
         raise Failure(message)
     change_set = ChangeSet("undo", f"{change.id} ({change.title})", waivers=waivers, urgent=True)
-    reconcile(ledger, entries)
-    add_reversals(ledger, entries, change_set)
+    reconcile(change_log, entries)
+    add_reversals(change_log, entries, change_set)
     change_set.put_in_order()
     for entry in change.entries:
         if entry.state is State.DONE:
             change_set.note(f"{entry.step.setting} cannot be put back.")
-    review(ledger, change_set)
+    review(change_log, change_set)
     return change_set
 
 
@@ -80,19 +82,19 @@ def can_be_undone(entry: Entry, force: bool) -> bool:
     return entry.is_open or entry.state is State.KEPT or _is_kept_or_forced(entry, force)
 
 
-def add_reversals(ledger: Ledger, entries: Sequence[Entry], change_set: ChangeSet) -> None:
+def add_reversals(change_log: ChangeLog, entries: Sequence[Entry], change_set: ChangeSet) -> None:
     """Add the steps that take back `entries`, which are reconciled and oldest first."""
     by_setting: dict[Setting[Any], list[Entry]] = defaultdict(list)
     for entry in reversed(entries):
         by_setting[entry.step.setting].append(entry)
     change_set.undoes = list(dict.fromkeys(entry.change.id for entry in entries))
-    for entry in ledger.entries:
+    for entry in change_log.entries:
         # Asking to take a step back settles that the run which recorded it is over.
         if entry.in_flight and (entry.change.mine or entry.change.id in change_set.undoes):
             entry.state = State.NOT_APPLIED
-    known_parts = {parameter_name(entry) for entry in ledger.entries}
+    known_parts = {parameter_name(entry) for entry in change_log.entries}
     for id_ in change_set.undoes:
-        parts = ledger.unreadable_parts(id_).items()
+        parts = change_log.unreadable_parts(id_).items()
         change_set.problems += [why for name, why in parts if name not in known_parts]
     unreadable_lanes = set()
     for setting, stack in by_setting.items():
@@ -100,8 +102,8 @@ def add_reversals(ledger: Ledger, entries: Sequence[Entry], change_set: ChangeSe
             change_set.problems.append(Failure(f"{setting} could not be read. {error}"))
             if setting.undo_mode is Mode.REQUIRED:
                 unreadable_lanes.add(setting.lane)
-        elif chain := _chain(ledger, stack, change_set):
-            _add_reversal(ledger, chain, change_set)
+        elif chain := _chain(change_log, stack, change_set):
+            _add_reversal(change_log, chain, change_set)
     change_set.steps = [step for step in change_set.steps if step.lane not in unreadable_lanes]
     # While part of a lane is refused, the later change that is in the way must stay whole.
     refused = {p.setting.lane for p in change_set.problems if isinstance(p, LeftAlone)}
@@ -113,9 +115,9 @@ def add_reversals(ledger: Ledger, entries: Sequence[Entry], change_set: ChangeSe
     ]
 
 
-def review(ledger: Ledger, change_set: ChangeSet) -> None:
+def review(change_log: ChangeLog, change_set: ChangeSet) -> None:
     """An undo passes the same guards as any other change."""
-    steps, account = list(change_set.steps), Account(ledger.aws)
+    steps, account = list(change_set.steps), Account(change_log.aws)
     results = each(lambda step: step.setting.review_undo(account, step, change_set), steps)
     for step, failure in zip(steps, results, strict=True):
         if failure:
@@ -132,7 +134,7 @@ def _is_kept_or_forced(entry: Entry, force: bool) -> bool:
     return may_be_kept or (force and entry.state in _FORCEABLE)
 
 
-def _chain(ledger: Ledger, stack: list[Entry], change_set: ChangeSet) -> list[Entry]:
+def _chain(change_log: ChangeLog, stack: list[Entry], change_set: ChangeSet) -> list[Entry]:
     """The entries on one setting that can be taken back together, top first."""
     force = FORCE in change_set.waivers
     candidates = [entry for entry in stack if can_be_undone(entry, force=False)]
@@ -140,7 +142,7 @@ def _chain(ledger: Ledger, stack: list[Entry], change_set: ChangeSet) -> list[En
     if top is None and force:
         top = next((entry for entry in stack if entry.state in _FORCEABLE), None)
     if top is None:
-        _report_closed(ledger, stack[0], change_set)
+        _report_closed(change_log, stack[0], change_set)
         return []
     chain = [top]
     while below := next(
@@ -158,12 +160,12 @@ def _chain(ledger: Ledger, stack: list[Entry], change_set: ChangeSet) -> list[En
         while above := chain[0].covered_by:
             chain.insert(0, above)
     elif not force and (top.covered_by or not top.is_explained):
-        _report_closed(ledger, top, change_set)
+        _report_closed(change_log, top, change_set)
         return []
     return chain
 
 
-def _add_reversal(ledger: Ledger, chain: list[Entry], change_set: ChangeSet) -> None:
+def _add_reversal(change_log: ChangeLog, chain: list[Entry], change_set: ChangeSet) -> None:
     top, setting = chain[0], chain[0].step.setting
     is_counter = isinstance(setting, Adjustment)
     step = Step(
@@ -187,7 +189,7 @@ def _add_reversal(ledger: Ledger, chain: list[Entry], change_set: ChangeSet) -> 
     doubt = None
     if is_counter and top.state is State.PENDING:
         doubt = f"It cannot be told whether {top.change.id} reached {setting}."
-    elif not ledger.is_verified(top):
+    elif not change_log.is_verified(top):
         doubt = (
             f"Someone may have closed {top.change.id} already: its shared record cannot be read."
             if top.shared
@@ -197,23 +199,23 @@ def _add_reversal(ledger: Ledger, chain: list[Entry], change_set: ChangeSet) -> 
         change_set.hold(Hazard(step.lane, doubt, f"Put {setting.resource} back anyway?", FORCE))
 
 
-def _covered(ledger: Ledger, entry: Entry, later: Change) -> LeftAlone:
+def _covered(change_log: ChangeLog, entry: Entry, later: Change) -> LeftAlone:
     return LeftAlone(
         entry.step.setting,
         f"{later.who} changed it again in {later.id} "
         f"({later.title}). Add {FORCE}, or undo that first:",
-        ledger.aws.command("undo", later.id),
+        change_log.aws.command("undo", later.id),
     )
 
 
-def _report_closed(ledger: Ledger, entry: Entry, change_set: ChangeSet) -> None:
+def _report_closed(change_log: ChangeLog, entry: Entry, change_set: ChangeSet) -> None:
     step, setting = entry.step, entry.step.setting
     if entry.state is State.EXPIRED:
         change_set.note(f"{setting} ended by itself at {moment(step.expires_at or 0)}.")
     elif entry.state is State.GONE:
         change_set.warn(f"{setting} no longer exists, so there is nothing to put back.")
     elif entry.covered_by and not setting.same(entry.live, step.before):
-        change_set.problems.append(_covered(ledger, entry, entry.covered_by.change))
+        change_set.problems.append(_covered(change_log, entry, entry.covered_by.change))
     elif entry.state in (State.NOT_APPLIED, State.UNDONE) or setting.same(entry.live, step.before):
         if step.mode is not Mode.IF_BLOCKED:
             change_set.note(f"{setting} needs no putting back: it is {setting.show(entry.live)}.")
@@ -223,6 +225,6 @@ def _report_closed(ledger: Ledger, entry: Entry, change_set: ChangeSet) -> None:
                 setting,
                 f"someone has changed it to {setting.show(entry.live)}. "
                 f"To put back {setting.show(step.before)} anyway:",
-                ledger.aws.command("undo", entry.change.id, force=True),
+                change_log.aws.command("undo", entry.change.id, force=True),
             )
         )

@@ -9,7 +9,7 @@ from typer.core import TyperCommand, TyperGroup
 from throttlectl import __version__
 from throttlectl.cli.help import examples, new_app
 
-# name: (module in throttlectl.cli, whose `app` holds a command or a group of that name; summary)
+# name: (module in cli/commands, whose `app` holds a command or a group of that name; summary)
 SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "See": {
         "status": ("status", "What is throttling now, and what to run next."),
@@ -71,7 +71,7 @@ class _LazyGroup(TyperGroup):
 
 
 def load_command(name: str) -> Any:
-    app = importlib.import_module(f"throttlectl.cli.{COMMANDS[name][0]}").app
+    app = importlib.import_module(f"throttlectl.cli.commands.{COMMANDS[name][0]}").app
     group = typer.main.get_group(app)
     return group if group.name == name else group.commands[name]
 

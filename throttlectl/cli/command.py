@@ -14,9 +14,9 @@ from typer.core import TyperCommand
 
 from throttlectl.cli.help import examples as example_epilog
 from throttlectl.cli.run import Options, Run
-from throttlectl.errors import Exit, Failure, Note
+from throttlectl.common.errors import Exit, Failure, Note
+from throttlectl.common.text import without_key_values
 from throttlectl.output.blocks import Format
-from throttlectl.text import without_key_values
 
 Handler = Callable[..., Exit | None]
 Access = Literal["offline", "reads", "writes"]

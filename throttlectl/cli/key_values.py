@@ -8,7 +8,7 @@ from typer.core import TyperGroup
 from typer.exceptions import TyperException
 
 from throttlectl.cli.run import Run
-from throttlectl.text import HIDDEN
+from throttlectl.common.text import HIDDEN
 
 # A value has 20 characters or more. Words and names that long are broken by spaces or hyphens.
 _UNBROKEN = re.compile(r"[A-Za-z0-9]{20,}")

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from throttlectl.cli.sign_in_terminal import SignInTerminal
-from throttlectl.errors import Exit, Failure, Note
+from throttlectl.common.errors import Exit, Failure, Note
 from throttlectl.output.blocks import Block, Format
 from throttlectl.output.console import Console
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from throttlectl.aws.credentials import SignIn
     from throttlectl.aws.session import Aws
     from throttlectl.changes.change_set import ChangeSet
-    from throttlectl.changes.ledger import Ledger
+    from throttlectl.changes.log import ChangeLog
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ class Run:
         return self.connect(self.options.region)
 
     @cached_property
-    def ledger(self) -> "Ledger":
-        from throttlectl.changes.ledger import Ledger
+    def change_log(self) -> "ChangeLog":
+        from throttlectl.changes.log import ChangeLog
 
-        return Ledger(self.aws)
+        return ChangeLog(self.aws)
 
     def connect(self, region: str | None) -> "Aws":
         from throttlectl.aws.credentials import SignIn

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
+from throttlectl.common.text import printable
 from throttlectl.output.console import Console
 from throttlectl.output.progress import Activity
-from throttlectl.text import printable
 
 
 class SignInTerminal(Activity):

@@ -7,11 +7,11 @@ from throttlectl.aws.calls import require_writable
 from throttlectl.changes.change_set import ChangeSet, Hazard, Step
 from throttlectl.changes.executor import Executor, Outcome, rehearse
 from throttlectl.changes.lanes import Progress, Status
-from throttlectl.cli import change_report
 from throttlectl.cli.run import Run
-from throttlectl.errors import Exit, Failure, Note, Refused
+from throttlectl.cli.views import change_report
+from throttlectl.common.errors import Exit, Failure, Note, Refused
+from throttlectl.common.text import count
 from throttlectl.output.blocks import Block, Format
-from throttlectl.text import count
 
 
 def apply(run: Run, change_set: ChangeSet) -> Exit:
@@ -31,7 +31,7 @@ def apply(run: Run, change_set: ChangeSet) -> Exit:
             _confirm(run, change_set)
         _tell(run, "")
     run.has_written = True
-    executor = Executor(run.ledger, change_set, _Operator(run), options.reason)
+    executor = Executor(run.change_log, change_set, _Operator(run), options.reason)
     outcome = executor.apply(preview_is_old=asks)
     # A log on a full disk, or Ctrl-C now, must not cost the true exit code.
     with suppress(OSError, KeyboardInterrupt):
@@ -55,8 +55,8 @@ def _conclude(run: Run, outcome: Outcome, heading: list[Block]) -> None:
         heading = []
     with suppress(OSError):
         _report(run, outcome, [*heading, *change_report.result(outcome, console.format)])
-    _tell(run, *change_report.trouble(run.ledger, outcome))
-    if ending := change_report.way_back(run.ledger, outcome):
+    _tell(run, *change_report.trouble(run.change_log, outcome))
+    if ending := change_report.way_back(run.change_log, outcome):
         if console.format is Format.JSON:
             console.tell(*ending)
         else:
@@ -64,7 +64,7 @@ def _conclude(run: Run, outcome: Outcome, heading: list[Block]) -> None:
 
 
 def _report(run: Run, outcome: Outcome, blocks: list[Block]) -> None:
-    document = change_report.document(run.ledger, outcome, run.options.dry_run)
+    document = change_report.document(run.change_log, outcome, run.options.dry_run)
     if run.console.format is Format.JSON and run.options.dry_run:
         run.console.tell(*blocks)
     run.console.result(document, *blocks)

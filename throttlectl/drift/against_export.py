@@ -7,6 +7,8 @@ from throttlectl.aws.apis import Throttle
 from throttlectl.aws.quotas import quota_increase_command
 from throttlectl.aws.triggers import Trigger
 from throttlectl.aws.usage_plans import PlanStage, UsagePlan
+from throttlectl.common.errors import Failure
+from throttlectl.common.text import listing
 from throttlectl.drift.comparison import Comparison, limit_side
 from throttlectl.drift.export_format import (
     Export,
@@ -19,11 +21,9 @@ from throttlectl.drift.export_format import (
 from throttlectl.drift.exporting import named_apis, named_plans, stages_by_key
 from throttlectl.drift.findings import UNKNOWN, Difference, Side, Unknown
 from throttlectl.drift.names import Named, triggers_by_target
-from throttlectl.errors import Failure
-from throttlectl.inventory import Inventory
 from throttlectl.limits.functions.inventory import Reserved
+from throttlectl.limits.inventory import Inventory
 from throttlectl.limits.stages.loading import ApiStages
-from throttlectl.text import listing
 
 T = TypeVar("T")
 W = TypeVar("W")

@@ -9,6 +9,9 @@ from throttlectl.aws.errors import Missing
 from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.triggers import Trigger, list_triggers
 from throttlectl.aws.usage_plans import UsagePlan, list_plans
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt, each, spawn
+from throttlectl.common.text import listing
 from throttlectl.drift.comparison import Comparison
 from throttlectl.drift.exporting import named_plans
 from throttlectl.drift.findings import Unknown
@@ -16,12 +19,9 @@ from throttlectl.drift.serverless.apis import DeployedApi
 from throttlectl.drift.serverless.functions import DeployedFunction, Source
 from throttlectl.drift.serverless.service import Service
 from throttlectl.drift.stages import own_throttles
-from throttlectl.errors import Failure
-from throttlectl.inventory import by_cause
 from throttlectl.limits.functions.inventory import read_reservation
+from throttlectl.limits.inventory import by_cause
 from throttlectl.limits.stages.view import StageView
-from throttlectl.parallel import attempt, each, spawn
-from throttlectl.text import listing
 
 _STREAMS = ("kinesis", "dynamodb")
 # Past this many, listing provisioned concurrency would use up the calls that a kill needs.

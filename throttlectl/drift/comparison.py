@@ -9,9 +9,9 @@ from throttlectl.aws.triggers import Trigger
 from throttlectl.aws.usage_plans import PlanStage, Quota, UsagePlan
 from throttlectl.changes.change_set import ChangeSet
 from throttlectl.changes.setting import Setting
+from throttlectl.common.errors import Failure
 from throttlectl.drift.findings import Difference, Side, Turn, Unknown
 from throttlectl.drift.stages import in_effect, own_default, own_throttles
-from throttlectl.errors import Failure
 from throttlectl.limits.functions.settings import Provisioned, Reservation
 from throttlectl.limits.plans.settings import PlanMethodThrottle, PlanQuota, PlanThrottle, stored
 from throttlectl.limits.stages.view import StageView

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field
 
 from throttlectl.aws.apis import Throttle
 from throttlectl.aws.usage_plans import MOST_REQUESTS, Quota
+from throttlectl.common.yaml_file import Section, YamlFile
 from throttlectl.drift.findings import Unknown
-from throttlectl.yaml_file import Section, YamlFile
 
 VERSION_KEY, VERSION = "throttlectl_export", 1
 _HEADER = (

@@ -6,6 +6,7 @@ from typing import TypeVar
 from throttlectl.aws.apis import Throttle
 from throttlectl.aws.triggers import Trigger
 from throttlectl.aws.usage_plans import PlanStage, UsagePlan
+from throttlectl.common.errors import Failure
 from throttlectl.drift.export_format import (
     VERSION,
     Export,
@@ -19,9 +20,8 @@ from throttlectl.drift.export_format import (
 from throttlectl.drift.findings import UNKNOWN, Unknown
 from throttlectl.drift.names import Named, triggers_by_target
 from throttlectl.drift.stages import own_default, own_throttles
-from throttlectl.errors import Failure
-from throttlectl.inventory import Inventory
 from throttlectl.limits.functions.inventory import Reserved
+from throttlectl.limits.inventory import Inventory
 from throttlectl.limits.stages.loading import ApiStages
 from throttlectl.limits.stages.view import StageView
 

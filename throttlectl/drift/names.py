@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from throttlectl.aws.triggers import Trigger
-from throttlectl.errors import Failure
-from throttlectl.text import listing
+from throttlectl.common.errors import Failure
+from throttlectl.common.text import listing
 
 T = TypeVar("T")
 

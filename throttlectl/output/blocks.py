@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from throttlectl.errors import Note, Tone
-from throttlectl.text import printable
+from throttlectl.common.errors import Note, Tone
+from throttlectl.common.text import printable
 
 
 class Format(StrEnum):

@@ -7,11 +7,11 @@ import sys
 import textwrap
 from typing import TextIO
 
-from throttlectl.errors import Note, Tone
+from throttlectl.common.errors import Note, Tone
+from throttlectl.common.text import printable
 from throttlectl.output import tables
 from throttlectl.output.blocks import Block, Format, Lines, Table
 from throttlectl.output.progress import Activity
-from throttlectl.text import printable
 
 _ANSI: dict[Tone, str] = {"good": "32", "warning": "33", "bad": "31", "quiet": "2", "strong": "1"}
 _WIDEST_PROSE = 100

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from throttlectl.errors import Tone
-from throttlectl.text import printable
+from throttlectl.common.errors import Tone
+from throttlectl.common.text import printable
 
 Span = tuple[str, Tone]
 Line = list[Span]

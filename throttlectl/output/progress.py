@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from throttlectl.text import listing, printable
-from throttlectl.waiting import current_waits
+from throttlectl.common.text import listing, printable
+from throttlectl.common.waiting import current_waits
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from throttlectl.text import printable
+from throttlectl.common.text import printable
 
 
 @dataclass(frozen=True)

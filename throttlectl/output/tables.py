@@ -3,9 +3,9 @@
 import re
 from typing import TYPE_CHECKING
 
-from throttlectl.errors import Tone
+from throttlectl.common.errors import Tone
+from throttlectl.common.text import printable
 from throttlectl.output.blocks import Table, Value, as_cell
-from throttlectl.text import printable
 
 if TYPE_CHECKING:
     import rich.table

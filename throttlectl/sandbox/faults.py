@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Literal, get_args
 
-from throttlectl.bucket import TokenBucket
+from throttlectl.common.bucket import TokenBucket
 from throttlectl.sandbox import iam
 from throttlectl.sandbox.call import AwsError, Call, Json
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from throttlectl.bucket import TokenBucket
+from throttlectl.common.bucket import TokenBucket
 from throttlectl.limits.plans.periods import day_of
 from throttlectl.sandbox.api_builder import rest_key
 from throttlectl.sandbox.call import Json

@@ -6,7 +6,7 @@ from fractions import Fraction
 from throttlectl.aws.functions import get_reservation
 from throttlectl.aws.metrics import lambda_metric, read_metrics
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 from throttlectl.limits.functions.names import FunctionName, explaining_absence
 
 HOURS = 24

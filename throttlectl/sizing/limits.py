@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from throttlectl.errors import UsageError
+from throttlectl.common.errors import UsageError
 from throttlectl.sizing.quantities import figure, round_down
 
 _STARTS_A_SECOND = 10

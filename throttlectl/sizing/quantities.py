@@ -5,8 +5,8 @@ import re
 from decimal import Decimal
 from fractions import Fraction
 
-from throttlectl.errors import UsageError
-from throttlectl.text import parse_span, span
+from throttlectl.common.errors import UsageError
+from throttlectl.common.text import parse_span, span
 
 LARGEST = 10**9
 _DECIMAL = r"[0-9]{1,12}(?:\.[0-9]{0,9})?|\.[0-9]{1,9}"

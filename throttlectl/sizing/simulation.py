@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
-from throttlectl.bucket import TokenBucket
-from throttlectl.errors import UsageError
+from throttlectl.common.bucket import TokenBucket
+from throttlectl.common.errors import UsageError
 
 PERIOD_SECONDS = {"day": 86_400, "week": 7 * 86_400, "month": 30 * 86_400}
 MOST_ROWS = 1000

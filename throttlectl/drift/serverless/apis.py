@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from throttlectl.aws.apis import Throttle
+from throttlectl.common.text import did_you_mean
 from throttlectl.drift.findings import UNKNOWN, Unknown
 from throttlectl.drift.serverless.functions import event_places
 from throttlectl.drift.serverless.place import Burst, Place, Rate, Switch
 from throttlectl.drift.serverless.resources import resource_groups, resources_with
-from throttlectl.text import did_you_mean
 
 PLUGIN = "serverless-api-gateway-throttling"
 _OTHER_PLUGINS = re.compile(r"route-settings|serverless-api-stage")

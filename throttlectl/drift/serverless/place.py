@@ -7,9 +7,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, RootModel
 
+from throttlectl.common.text import did_you_mean, listing
+from throttlectl.common.yaml_file import YamlFile, dotted, shown
 from throttlectl.drift.findings import UNKNOWN, Remark, Remarks, Unknown
-from throttlectl.text import did_you_mean, listing
-from throttlectl.yaml_file import YamlFile, dotted, shown
 
 T = TypeVar("T")
 

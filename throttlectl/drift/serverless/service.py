@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from throttlectl.common.yaml_file import YamlFile
 from throttlectl.drift.findings import Remarks
 from throttlectl.drift.serverless.apis import STAGE_ADVICE, DeployedApi, read_apis
 from throttlectl.drift.serverless.functions import DeployedFunction, read_functions
 from throttlectl.drift.serverless.place import Place
 from throttlectl.drift.serverless.plans import DeployedPlan, read_plans
-from throttlectl.yaml_file import YamlFile
 
 _DEFAULT_STAGE = "dev"
 _HOMES = {

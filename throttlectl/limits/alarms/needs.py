@@ -10,7 +10,7 @@ from throttlectl.aws.alarm_writes import PREFIX
 from throttlectl.aws.alarms import Definition
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.metrics import Metric, lambda_metric
-from throttlectl.inventory import Inventory, known
+from throttlectl.common.text import printable
 from throttlectl.limits.alarms.playbooks import portable_link
 from throttlectl.limits.alarms.tables import (
     TableUse,
@@ -18,8 +18,8 @@ from throttlectl.limits.alarms.tables import (
     guard_refusals,
     table_metric,
 )
+from throttlectl.limits.inventory import Inventory, known
 from throttlectl.limits.stages.view import StageView, stage_metrics
-from throttlectl.text import printable
 
 Kind = Literal["pool", "throttles", "4xx", "refusals", "table-throttles"]
 

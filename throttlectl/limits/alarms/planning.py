@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from throttlectl.aws.alarms import Alarm, Definition
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.errors import Refused
+from throttlectl.common.errors import Refused
+from throttlectl.common.text import count, listing
 from throttlectl.limits.alarms.coverage import Coverage, is_ours
 from throttlectl.limits.alarms.needs import Tuning
 from throttlectl.limits.alarms.settings import AlarmSetting
-from throttlectl.text import count, listing
 
 DOLLARS_A_MONTH = 0.10
 """For each metric that an alarm reads, in most regions."""

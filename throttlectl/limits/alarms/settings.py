@@ -9,7 +9,7 @@ from throttlectl.aws.alarms import PAGE_SIZE, Definition, list_alarms
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import Step
 from throttlectl.changes.setting import Mode, Setting
-from throttlectl.text import listing
+from throttlectl.common.text import listing
 
 # What we write. AWS may describe more, filled with defaults that are no change of anyone's.
 _COMPARED = frozenset(

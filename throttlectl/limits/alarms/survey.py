@@ -6,15 +6,15 @@ from fnmatch import fnmatchcase
 
 from throttlectl.aws.alarms import Alarm, list_alarms
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure, NotFound
-from throttlectl.inventory import by_cause, read_inventory
+from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.parallel import spawn
+from throttlectl.common.text import did_you_mean
 from throttlectl.limits.alarms.coverage import Coverage, coverage_of
 from throttlectl.limits.alarms.needs import Tuning, needs_of
 from throttlectl.limits.alarms.tables import TableUse, read_tables
+from throttlectl.limits.inventory import by_cause, read_inventory
 from throttlectl.limits.tenants.tables import CounterTable
 from throttlectl.output.progress import Activity
-from throttlectl.parallel import spawn
-from throttlectl.text import did_you_mean
 
 
 @dataclass(frozen=True)

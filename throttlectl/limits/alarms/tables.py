@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from throttlectl.aws.counters import describe_table
 from throttlectl.aws.metrics import Metric, list_metrics
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import each
 from throttlectl.guard import reporting, rows
 from throttlectl.limits.shedding.view import Shedding, read_shedding
 from throttlectl.limits.tenants.tables import CounterTable
-from throttlectl.parallel import each
 
 
 @dataclass(frozen=True)

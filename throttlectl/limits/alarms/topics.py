@@ -4,8 +4,8 @@ import re
 
 from throttlectl.aws.session import Aws
 from throttlectl.aws.topics import get_topic
-from throttlectl.errors import Failure, Note, NotFound, Refused, UsageError
-from throttlectl.parallel import attempt
+from throttlectl.common.errors import Failure, Note, NotFound, Refused, UsageError
+from throttlectl.common.parallel import attempt
 
 _TOPIC = re.compile(r"(arn:[a-z-]+:sns:([a-z0-9-]+):[0-9]{12}:)?[\w-]{1,256}", re.ASCII)
 

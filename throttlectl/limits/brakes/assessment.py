@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
-from throttlectl.errors import Failure, Note
-from throttlectl.text import moment, span
+from throttlectl.common.errors import Failure, Note
+from throttlectl.common.text import moment, span
 
 CONSENT_WITHIN_SECONDS = 3600
 # With more time than this, how to buy more is not worth the lines.

@@ -4,11 +4,11 @@ from throttlectl.account.async_events import AsyncEvents, Protection, Senders
 from throttlectl.account.load import Load
 from throttlectl.account.model import Account
 from throttlectl.aws.invokers import LATEST, LONGEST_EVENT_AGE, SHORTEST_EVENT_AGE
-from throttlectl.errors import Failure, Note
+from throttlectl.common.errors import Failure, Note
+from throttlectl.common.parallel import each
+from throttlectl.common.text import listing, span
 from throttlectl.limits.brakes.assessment import CONSENT_WITHIN_SECONDS, Assessment, deadline
 from throttlectl.limits.brakes.brake import Brake, seconds_until_loss
-from throttlectl.parallel import each
-from throttlectl.text import listing, span
 
 
 def assess_stopped_events(account: Account, brake: Brake, assessment: Assessment) -> None:

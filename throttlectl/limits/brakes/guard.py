@@ -13,13 +13,13 @@ from throttlectl.aws.errors import AwsError
 from throttlectl.aws.triggers import Trigger
 from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard, Step
 from throttlectl.changes.setting import Setting
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import spawn
+from throttlectl.common.text import span
 from throttlectl.limits.brakes.assessment import Assessment
 from throttlectl.limits.brakes.brake import Brake
 from throttlectl.limits.brakes.events import assess_slowed_events, assess_stopped_events
 from throttlectl.limits.brakes.sources import assess_sources
-from throttlectl.parallel import spawn
-from throttlectl.text import span
 
 V = TypeVar("V")
 

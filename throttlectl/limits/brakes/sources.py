@@ -7,7 +7,9 @@ from throttlectl.aws import sources
 from throttlectl.aws.errors import Denied, Missing
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
-from throttlectl.errors import Failure, Note
+from throttlectl.common.errors import Failure, Note
+from throttlectl.common.parallel import each
+from throttlectl.common.text import count, span, without_login
 from throttlectl.limits.brakes.assessment import (
     ADVICE_WITHIN_SECONDS,
     CONSENT_WITHIN_SECONDS,
@@ -15,8 +17,6 @@ from throttlectl.limits.brakes.assessment import (
     deadline,
 )
 from throttlectl.limits.brakes.brake import Brake, seconds_until_slowed_loss
-from throttlectl.parallel import each
-from throttlectl.text import count, span, without_login
 
 _WEEK_HOURS = 7 * 24
 

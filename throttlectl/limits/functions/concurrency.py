@@ -4,8 +4,8 @@ from throttlectl.account.model import LOOKUP_SECONDS, Account
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.functions import Pool
 from throttlectl.changes.change_set import ChangeSet, Step
-from throttlectl.changes.ledger import Ledger
-from throttlectl.errors import Failure, NotFound, Refused, UsageError
+from throttlectl.changes.log import ChangeLog
+from throttlectl.common.errors import Failure, NotFound, Refused, UsageError
 from throttlectl.limits.brakes.guard import guard_steps
 from throttlectl.limits.functions.names import FunctionName, explaining_absence
 from throttlectl.limits.functions.settings import Provisioned, Reservation
@@ -13,10 +13,10 @@ from throttlectl.limits.triggers.following import follow_cap
 
 
 def plan_reservation(
-    ledger: Ledger, function: FunctionName, cap: int | None, waivers: frozenset[str]
+    change_log: ChangeLog, function: FunctionName, cap: int | None, waivers: frozenset[str]
 ) -> ChangeSet:
     """`cap` is at least 1, or None for no reservation."""
-    aws, name = ledger.aws, function.name
+    aws, name = change_log.aws, function.name
     account = Account(aws)
     account.triggers()
     if cap is None:
@@ -43,7 +43,7 @@ def plan_reservation(
     step = change_set.add(setting, reserved, cap)
     if step and cap is None:
         change_set.note(f"{name} will draw on the account's unreserved pool, with no cap.")
-    follow_cap(account, ledger, name, reserved, cap, change_set)
+    follow_cap(account, change_log, name, reserved, cap, change_set)
     change_set.put_in_order()
     if reserved != 0:
         guard_steps(account, change_set, name)

@@ -9,8 +9,8 @@ from throttlectl.aws.functions import Function
 from throttlectl.aws.outages import Outages
 from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure
-from throttlectl.parallel import each
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import each
 
 _WORKERS = 24
 

@@ -17,7 +17,9 @@ from throttlectl.aws.errors import Denied, Missing, ServerError, Throttled, Unre
 from throttlectl.aws.triggers import Trigger
 from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, FollowUp
 from throttlectl.changes.setting import Mode
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import each, spawn
+from throttlectl.common.text import listing
 from throttlectl.limits.brakes import guard
 from throttlectl.limits.brakes.assessment import Assessment
 from throttlectl.limits.brakes.brake import Brake
@@ -29,8 +31,6 @@ from throttlectl.limits.functions.unstoppable import (
     managed_instances,
 )
 from throttlectl.limits.triggers.settings import switch_of
-from throttlectl.parallel import each, spawn
-from throttlectl.text import listing
 
 # With more functions than this, lookups that only explain are left until all are stopped.
 _FEW_FUNCTIONS = 10

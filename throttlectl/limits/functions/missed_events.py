@@ -8,8 +8,8 @@ from throttlectl.account.model import Account
 from throttlectl.aws.invokers import LATEST
 from throttlectl.aws.metrics import lambda_metric
 from throttlectl.changes.change_set import ChangeSet, Step
-from throttlectl.errors import Failure
-from throttlectl.text import count, listing
+from throttlectl.common.errors import Failure
+from throttlectl.common.text import count, listing
 
 _METRICS = ("AsyncEventsDropped", "DeadLetterErrors", "DestinationDeliveryFailures")
 _LAG = "CloudWatch may not show the last 3 minutes yet."

@@ -11,8 +11,8 @@ from throttlectl.aws import functions, groups
 from throttlectl.aws.calls import answer_within
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure, NotFound, UsageError
-from throttlectl.text import did_you_mean, listing
+from throttlectl.common.errors import Failure, NotFound, UsageError
+from throttlectl.common.text import did_you_mean, listing
 
 _PATTERN = re.compile(
     r"(?P<prefix>(arn:[a-z-]+:lambda:[a-z0-9-]+:)?\d{12}:function:)?"

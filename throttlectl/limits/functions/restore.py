@@ -7,38 +7,38 @@ from throttlectl.aws import functions, triggers
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet, Step
-from throttlectl.changes.ledger import Ledger
+from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.reconcile import reconcile
 from throttlectl.changes.records import Entry, State
 from throttlectl.changes.setting import Mode
 from throttlectl.changes.undo import LeftAlone, add_reversals, review
-from throttlectl.errors import Failure, NotFound, UsageError
+from throttlectl.common.errors import Failure, NotFound, UsageError
+from throttlectl.common.parallel import attempt
+from throttlectl.common.text import listing
 from throttlectl.limits.functions.names import learn_account_without_sts, no_such_function
 from throttlectl.limits.functions.settings import Provisioned, Reservation
 from throttlectl.limits.triggers.planning import fit_within, unfitted
 from throttlectl.limits.triggers.settings import TriggerCap, TriggerSwitch
-from throttlectl.parallel import attempt
-from throttlectl.text import listing
 
 _KILLED_SETTINGS = (Reservation, Provisioned, TriggerCap, TriggerSwitch)
 _RECENT_CHANGES = 50
 
 
 def plan_restore(
-    ledger: Ledger,
+    change_log: ChangeLog,
     named: Sequence[str],
     grouped: Sequence[str],
     to: int | None,
     waivers: frozenset[str],
 ) -> ChangeSet:
     """Every named function should have been killed; of a group, some should."""
-    aws, names = ledger.aws, list(dict.fromkeys([*named, *grouped]))
+    aws, names = change_log.aws, list(dict.fromkeys([*named, *grouped]))
     learn_account_without_sts(aws, names[0])
-    ledger.load(_RECENT_CHANGES)
+    change_log.load(_RECENT_CHANGES)
     change_set = ChangeSet("restore", listing(names), waivers=waivers, urgent=True)
     here = [
         e
-        for e in ledger.entries
+        for e in change_log.entries
         if isinstance(e.step.setting, _KILLED_SETTINGS) and e.step.lane in names
     ]
     open_here = [entry for entry in here if entry.is_open]
@@ -50,25 +50,25 @@ def plan_restore(
         if (entry.change, entry.step.lane) in kills
         and (entry.is_open or entry.state is State.OVERTAKEN)
     ]
-    reconcile(ledger, open_here + killed)
-    add_reversals(ledger, killed, change_set)
+    reconcile(change_log, open_here + killed)
+    add_reversals(change_log, killed, change_set)
     _never_stop(aws, change_set)
     change_set.steps.sort(key=lambda s: (names.index(s.lane), s.setting.restore_order))
     _excuse_revived(killed, change_set)
     on_record = {entry.step.lane for entry in killed}
     unkilled = [name for name in dict.fromkeys(named) if name not in on_record]
-    change_set.problems += [_not_killed(ledger, name) for name in unkilled]
+    change_set.problems += [_not_killed(change_log, name) for name in unkilled]
     if not (named or killed):
-        raise ledger.not_on_record(f"No open kill of {listing(names)} is on record.")
-    if ledger.may_miss_changes and (
+        raise change_log.not_on_record(f"No open kill of {listing(names)} is on record.")
+    if change_log.may_miss_changes and (
         unknown := [name for name in grouped if name not in on_record and name not in named]
     ):
-        doubts = " ".join(map(str, ledger.problems))
+        doubts = " ".join(map(str, change_log.problems))
         change_set.problems.append(Failure(f"A kill of {listing(unknown)} may be open. {doubts}"))
     if to is not None:
         _ease(aws, change_set, to)
     change_set.steps = [replace(step, restores=True) for step in change_set.steps]
-    review(ledger, change_set)
+    review(change_log, change_set)
     _name_older_changes(aws, open_here, change_set)
     return change_set
 
@@ -100,13 +100,13 @@ def _excuse_revived(killed: list[Entry], change_set: ChangeSet) -> None:
             change_set.warn(problem.message, *problem.commands)
 
 
-def _not_killed(ledger: Ledger, name: str) -> Failure:
-    aws = ledger.aws
+def _not_killed(change_log: ChangeLog, name: str) -> Failure:
+    aws = change_log.aws
     reserved = attempt(functions.get_reservation, aws, name)
     if isinstance(reserved, Missing):
         return no_such_function(aws, [name])
     message = f"No open kill of {name} is on record, so it was left alone."
-    message += "".join(f" {problem}" for problem in ledger.problems)
+    message += "".join(f" {problem}" for problem in change_log.problems)
     if isinstance(reserved, Failure):
         return NotFound(f"{message} {reserved}")
     setting = Reservation(name)
@@ -114,7 +114,7 @@ def _not_killed(ledger: Ledger, name: str) -> Failure:
         return NotFound(
             f"{message} It is running (reserved concurrency: {setting.show(reserved)})."
         )
-    last = next((e for e in reversed(ledger.entries) if e.step.setting == setting), None)
+    last = next((e for e in reversed(change_log.entries) if e.step.setting == setting), None)
     if last and last.state is State.KEPT:
         undo = aws.command("undo", last.change.id)
         return NotFound(f"{message} Its kill was kept on purpose. To undo that all the same:", undo)

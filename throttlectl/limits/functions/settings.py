@@ -13,13 +13,13 @@ from throttlectl.aws.quotas import quota_increase_command
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard, Step
 from throttlectl.changes.setting import Blocked, Mode, Setting
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt
+from throttlectl.common.text import listing
 from throttlectl.limits.brakes.brake import Brake, is_lower
 from throttlectl.limits.brakes.guard import BrakingSetting
 from throttlectl.limits.functions.missed_events import report_missed_events
 from throttlectl.limits.triggers.settings import switch_of
-from throttlectl.parallel import attempt
-from throttlectl.text import listing
 
 # With more steps than this, only functions whose metrics show missed events get a report on them.
 _FEW_STEPS = 30

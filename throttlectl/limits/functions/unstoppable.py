@@ -5,9 +5,9 @@ from throttlectl.aws.functions import Function
 from throttlectl.aws.invokers import LATEST
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet, Step
-from throttlectl.errors import Failure, Refused
+from throttlectl.common.errors import Failure, Refused
+from throttlectl.common.text import span
 from throttlectl.limits.functions.survey import EDGE_REGION
-from throttlectl.text import span
 
 _EDGE_SERVICES = {"edgelambda", "replicator.lambda"}
 _EDGE_VERSIONS_CHECKED = 3

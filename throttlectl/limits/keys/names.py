@@ -4,10 +4,10 @@ import re
 
 from throttlectl.aws.api_keys import ApiKey, could_hold_a_value, get_key, list_keys, with_safe_name
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure, NotFound
+from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.parallel import attempt, spawn
+from throttlectl.common.text import did_you_mean, listing
 from throttlectl.limits.plans.names import could_be_a_key_value, echo, without_arn
-from throttlectl.parallel import attempt, spawn
-from throttlectl.text import did_you_mean, listing
 
 # A query is sent in the URL and logged by CloudTrail, so it holds too little to give a value away.
 _QUERY_CHARACTERS = 8

@@ -7,11 +7,13 @@ from throttlectl.aws.api_keys import ApiKey
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import MOST_REQUESTS, UsagePlan, list_plans
 from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard
-from throttlectl.changes.ledger import Ledger
+from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.reconcile import reconcile
 from throttlectl.changes.records import State
 from throttlectl.changes.undo import FORCE
-from throttlectl.errors import Failure, Refused, UsageError
+from throttlectl.common.errors import Failure, Refused, UsageError
+from throttlectl.common.parallel import attempt, spawn
+from throttlectl.common.text import count, listing, moment
 from throttlectl.limits.keys.names import find_key
 from throttlectl.limits.keys.settings import (
     KeySwitch,
@@ -25,8 +27,6 @@ from throttlectl.limits.keys.settings import (
 from throttlectl.limits.plans.names import find_plan, names_if_readable, stage_label
 from throttlectl.limits.plans.settings import TAKES_MINUTES
 from throttlectl.limits.plans.usage import key_usage
-from throttlectl.parallel import attempt, spawn
-from throttlectl.text import count, listing, moment
 
 
 def plan_switch(aws: Aws, typed: str, enabled: bool) -> ChangeSet:
@@ -41,10 +41,14 @@ def plan_switch(aws: Aws, typed: str, enabled: bool) -> ChangeSet:
 
 
 def plan_grant(
-    ledger: Ledger, typed: str, requests: int, typed_plan: str | None, waivers: frozenset[str]
+    change_log: ChangeLog,
+    typed: str,
+    requests: int,
+    typed_plan: str | None,
+    waivers: frozenset[str],
 ) -> ChangeSet:
-    aws = ledger.aws
-    loading = spawn(attempt, ledger.load)
+    aws = change_log.aws
+    loading = spawn(attempt, change_log.load)
     key = find_key(aws, typed)
     plan = one_plan(aws, key, list_plans(aws, key.id), typed_plan)
     usage = key_usage(aws, plan, key)
@@ -62,7 +66,7 @@ def plan_grant(
         "The plan and its other keys are untouched."
     )
     loading.result()
-    _review_earlier_grants(ledger, setting, change_set)
+    _review_earlier_grants(change_log, setting, change_set)
     _warn_if_disabled(aws, key, change_set)
     change_set.afterwards(TAKES_MINUTES)
     return change_set
@@ -161,11 +165,13 @@ def _guard_lost_stages(
         )
 
 
-def _review_earlier_grants(ledger: Ledger, setting: Remainder, change_set: ChangeSet) -> None:
+def _review_earlier_grants(
+    change_log: ChangeLog, setting: Remainder, change_set: ChangeSet
+) -> None:
     """Running a grant again after it ended in doubt must not double it."""
-    earlier = [e for e in ledger.entries if e.step.setting == setting and e.is_open]
+    earlier = [e for e in change_log.entries if e.step.setting == setting and e.is_open]
     in_doubt = [e for e in earlier if e.change.mine and e.state is State.PENDING]
-    reconcile(ledger, earlier)
+    reconcile(change_log, earlier)
     for entry in earlier:
         change = entry.change
         if entry in in_doubt and entry.in_flight:

@@ -13,10 +13,10 @@ from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import MOST_REQUESTS, UsagePlan
 from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.setting import Adjustment, Setting, V
-from throttlectl.errors import Failure, NotFound, Refused
+from throttlectl.common.errors import Failure, NotFound, Refused
+from throttlectl.common.parallel import attempt
 from throttlectl.limits.plans.settings import TAKES_MINUTES
 from throttlectl.limits.plans.usage import KeyUsage, key_usage
-from throttlectl.parallel import attempt
 
 _JOIN_ATTEMPTS = 7
 

@@ -7,11 +7,11 @@ from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import Quota, get_counts
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt
+from throttlectl.common.text import count, listing, moment
 from throttlectl.limits.plans.periods import day_of
 from throttlectl.limits.plans.usage import current_period
-from throttlectl.parallel import attempt
-from throttlectl.text import count, listing, moment
 
 
 def warn_of_exhaustion(

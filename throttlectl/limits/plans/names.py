@@ -7,10 +7,10 @@ from throttlectl.aws.api_keys import SHORTEST_VALUE
 from throttlectl.aws.apis import Api, list_apis
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import PlanStage, UsagePlan, list_plans
-from throttlectl.errors import Failure, NotFound, UsageError
+from throttlectl.common.errors import Failure, NotFound, UsageError
+from throttlectl.common.parallel import attempt
+from throttlectl.common.text import did_you_mean, listing
 from throttlectl.limits.stages.names import find_api, split_stage
-from throttlectl.parallel import attempt
-from throttlectl.text import did_you_mean, listing
 
 
 def find_plan(aws: Aws, typed: str, plans: Sequence[UsagePlan] | None = None) -> UsagePlan:

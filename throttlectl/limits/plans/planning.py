@@ -7,7 +7,9 @@ from throttlectl.aws.apis import Kind, Throttle
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import MOST_METHODS_IN_A_STAGE, PlanStage, Quota, UsagePlan
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.errors import NotFound, Refused, UsageError
+from throttlectl.common.errors import NotFound, Refused, UsageError
+from throttlectl.common.parallel import spawn
+from throttlectl.common.text import listing
 from throttlectl.limits.plans.exhaustion import warn_of_exhaustion
 from throttlectl.limits.plans.names import (
     find_plan,
@@ -19,8 +21,6 @@ from throttlectl.limits.plans.periods import MOST_OFFSET
 from throttlectl.limits.plans.settings import PlanMethodThrottle, PlanQuota, PlanThrottle, stored
 from throttlectl.limits.stages.names import find_method, find_stage, parse_method
 from throttlectl.limits.stages.planning import WantedThrottle
-from throttlectl.parallel import spawn
-from throttlectl.text import listing
 
 
 @dataclass(frozen=True)

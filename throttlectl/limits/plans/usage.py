@@ -9,8 +9,8 @@ from throttlectl.aws.api_keys import ApiKey, KeyName, list_keys, list_plan_keys
 from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import Counts, Quota, UsagePlan, get_counts
+from throttlectl.common.parallel import spawn
 from throttlectl.limits.plans.periods import Period, day_of, midnight, period_on
-from throttlectl.parallel import spawn
 
 _HOUR = 3600
 _DAY = 86400

@@ -6,12 +6,12 @@ from typing import Any
 
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.errors import UsageError
+from throttlectl.common.errors import UsageError
+from throttlectl.common.parallel import attempt
+from throttlectl.common.text import listing
 from throttlectl.guard import rows
 from throttlectl.limits.shedding.settings import Policy, store, warn_of_forced_share
 from throttlectl.limits.shedding.view import Shedding, parse_policy, read_items, shedding_of
-from throttlectl.parallel import attempt
-from throttlectl.text import listing
 
 AUTO = "auto"
 

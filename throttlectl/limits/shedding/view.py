@@ -7,10 +7,10 @@ from typing import Literal
 from throttlectl.aws import counters
 from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure, UsageError
+from throttlectl.common.errors import Failure, UsageError
+from throttlectl.common.text import listing, span
 from throttlectl.guard import rows
 from throttlectl.guard.rows import Item, Priority, ShedPolicy, ShedState
-from throttlectl.text import listing, span
 
 Status = Literal["shedding", "observing", "healthy", "stale", "overridden", "off"]
 

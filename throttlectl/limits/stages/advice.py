@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from throttlectl.aws.apis import DEFAULT_KEY, Entry, Kind, Stage, Throttle
 from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.setting import Mode
+from throttlectl.common.text import listing
 from throttlectl.limits.stages.entries import throttle_of, value_of
 from throttlectl.limits.stages.settings import DeadRoute, EntryThrottle, address
-from throttlectl.text import listing
 
 
 def removal_of(stage: Stage, dead: Entry, undoes: tuple[str, ...] = ()) -> Step:

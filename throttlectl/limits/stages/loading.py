@@ -10,10 +10,10 @@ from throttlectl.aws.errors import Missing
 from throttlectl.aws.outages import Outages
 from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure, UsageError
+from throttlectl.common.errors import Failure, UsageError
+from throttlectl.common.parallel import each, spawn
 from throttlectl.limits.stages.names import find_api, find_stage, split_stage, stage_in_arn
 from throttlectl.limits.stages.view import StageView
-from throttlectl.parallel import each, spawn
 
 _WORKERS = 8
 

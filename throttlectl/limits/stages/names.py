@@ -8,10 +8,10 @@ from throttlectl.aws import apis
 from throttlectl.aws.apis import Api, Kind, Method, Stage
 from throttlectl.aws.errors import Denied, Missing
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure, NotFound, UsageError
+from throttlectl.common.errors import Failure, NotFound, UsageError
+from throttlectl.common.parallel import attempt, spawn
+from throttlectl.common.text import did_you_mean, listing
 from throttlectl.limits.stages.keys import VERBS
-from throttlectl.parallel import attempt, spawn
-from throttlectl.text import did_you_mean, listing
 
 _ARN = re.compile(
     r"arn:[a-z-]+:apigateway:[a-z0-9-]+::/(?:rest)?apis/(\w+)(?:/stages/([^/]+))?/?"

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from throttlectl.aws.apis import DEFAULT_KEY, NO_THROTTLE, Kind, Throttle
 from throttlectl.aws.session import Aws
-from throttlectl.bucket import default_burst
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.errors import NotFound, Refused
+from throttlectl.common.bucket import default_burst
+from throttlectl.common.errors import NotFound, Refused
+from throttlectl.common.text import listing
 from throttlectl.limits.stages import advice, entries
 from throttlectl.limits.stages.entries import Value, stored, value_of
 from throttlectl.limits.stages.keys import key_of, throttled_as
 from throttlectl.limits.stages.names import find_method, parse_method
 from throttlectl.limits.stages.settings import EntryThrottle, RestThrottle, V2Throttle, address
 from throttlectl.limits.stages.view import StageView
-from throttlectl.text import listing
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import Step
 from throttlectl.changes.setting import read_all
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 
 
 @contextmanager

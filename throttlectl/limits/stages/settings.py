@@ -13,7 +13,7 @@ from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.setting import Setting
-from throttlectl.errors import Failure, Overtaken
+from throttlectl.common.errors import Failure, Overtaken
 from throttlectl.limits.stages.entries import (
     REST_BLANKS,
     V2_BLANKS,

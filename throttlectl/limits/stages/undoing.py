@@ -6,10 +6,10 @@ from throttlectl.aws import apis
 from throttlectl.aws.apis import DEFAULT_KEY, NO_THROTTLE, Kind, Stage
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet, Step
+from throttlectl.common.parallel import spawn
 from throttlectl.limits.stages import advice
 from throttlectl.limits.stages.entries import needs_rebuilding, stored, throttle_of
 from throttlectl.limits.stages.settings import EntryThrottle, V2Throttle
-from throttlectl.parallel import spawn
 
 
 def review_stage(aws: Aws, first: EntryThrottle, change_set: ChangeSet) -> None:

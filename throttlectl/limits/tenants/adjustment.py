@@ -14,7 +14,7 @@ from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import Step
 from throttlectl.changes.setting import Adjustment, AlreadySo, Mode
-from throttlectl.errors import Failure, Overtaken
+from throttlectl.common.errors import Failure, Overtaken
 from throttlectl.guard.rows import Item
 from throttlectl.limits.tenants.marks import PREFIX, Mark, lapsed_marks, read_mark
 from throttlectl.limits.tenants.tables import check_table_name

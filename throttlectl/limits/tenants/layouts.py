@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
 
-from throttlectl.errors import UsageError
+from throttlectl.common.errors import UsageError
 from throttlectl.guard import rows
 from throttlectl.guard.rows import Item, wire
 from throttlectl.guard.rows.window import TENANT

@@ -10,7 +10,7 @@ from dataclasses import astuple, dataclass
 from decimal import Decimal
 
 from throttlectl.aws.counters import Update
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
 from throttlectl.guard.rows import BLOCK_AMOUNT, Item, RowError, wire
 from throttlectl.limits.tenants.counter import split_count
 

@@ -6,7 +6,8 @@ import math
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.setting import Mode
-from throttlectl.errors import Failure, Refused, UsageError
+from throttlectl.common.errors import Failure, Refused, UsageError
+from throttlectl.common.text import count, listing, span
 from throttlectl.guard.rows import BLOCK_AMOUNT
 from throttlectl.limits.tenants import targets
 from throttlectl.limits.tenants.adjustment import Action, RowAdjustment
@@ -20,7 +21,6 @@ from throttlectl.limits.tenants.settings import (
     WindowCount,
 )
 from throttlectl.limits.tenants.wording import exactly
-from throttlectl.text import count, listing, span
 
 _MOST_ROWS = 500
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from throttlectl.aws import counters
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
+from throttlectl.common.text import count, listing, span
 from throttlectl.guard import rows
 from throttlectl.guard.rows import Item
 from throttlectl.limits.tenants.counter import Counter
 from throttlectl.limits.tenants.layouts import Layout, choose_layout
 from throttlectl.limits.tenants.scan import Budget, Scan
 from throttlectl.limits.tenants.tables import CounterTable
-from throttlectl.text import count, listing, span
 
 MOST_WINDOWS = 200
 """How far ahead a block is written, and looked for."""

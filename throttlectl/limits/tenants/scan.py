@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from throttlectl.aws import counters
 from throttlectl.aws.session import Aws
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import each
 from throttlectl.guard.rows import Item
-from throttlectl.parallel import each
 
 _ON_DEMAND_UNITS_A_SECOND = 500
 _SHARE_OF_CAPACITY = 0.25

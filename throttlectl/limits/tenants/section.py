@@ -12,8 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from throttlectl.config import Section
-from throttlectl.errors import UsageError
+from throttlectl.common.config import Section
+from throttlectl.common.errors import UsageError
+from throttlectl.common.text import listing
 from throttlectl.guard import rows
 from throttlectl.limits.tenants.counter import MOST_REQUESTS
 from throttlectl.limits.tenants.layouts import PLACEHOLDER
@@ -26,7 +27,6 @@ from throttlectl.limits.tenants.tables import (
     check_table_name,
 )
 from throttlectl.limits.tenants.wording import parse_window
-from throttlectl.text import listing
 
 _TICKS = {"s": 1, "ms": 1000}
 

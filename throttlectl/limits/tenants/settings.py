@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from throttlectl.aws.counters import Update
 from throttlectl.changes.change_set import Step
-from throttlectl.errors import Failure, Overtaken
+from throttlectl.common.errors import Failure, Overtaken
 from throttlectl.guard import rows
 from throttlectl.guard.rows import Item
 from throttlectl.guard.rows.bucket import instant

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from throttlectl.config_path import find_config
-from throttlectl.errors import UsageError
+from throttlectl.common.config_path import find_config
+from throttlectl.common.errors import UsageError
+from throttlectl.common.text import listing
 from throttlectl.guard.rows import DEFAULT_SHEDDER
-from throttlectl.text import listing
 
 Style = Literal["fixed-window", "first-use", "token-bucket"]
 
@@ -144,7 +144,7 @@ def _read(config: Path | None) -> tuple[dict[str, CounterTable], CounterTable]:
     """The tables by name, and what applies to any other."""
     if not find_config(config):
         return {}, CounterTable("")
-    from throttlectl.config import read_section
+    from throttlectl.common.config import read_section
     from throttlectl.limits.tenants.section import TenantsSection
 
     section = read_section(config, "tenants", TenantsSection)

@@ -2,11 +2,11 @@
 
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.errors import Failure, NotFound, UsageError
+from throttlectl.common.errors import Failure, NotFound, UsageError
+from throttlectl.common.text import did_you_mean, listing
 from throttlectl.limits.tenants.counter import Counter
 from throttlectl.limits.tenants.layouts import CommonLayout
 from throttlectl.limits.tenants.reader import Survey
-from throttlectl.text import did_you_mean, listing
 
 
 def begin(action: str, survey: Survey) -> ChangeSet:

@@ -4,8 +4,8 @@ import math
 import time
 from datetime import UTC, datetime
 
-from throttlectl.errors import UsageError
-from throttlectl.text import parse_span, span
+from throttlectl.common.errors import UsageError
+from throttlectl.common.text import parse_span, span
 
 _LONGEST_WINDOW_SECONDS = 10 * 366 * 86_400
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from throttlectl.account.model import Account
 from throttlectl.aws.triggers import MOST_MAX_CONCURRENCY, Trigger
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.changes.ledger import Ledger
+from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.records import State
 from throttlectl.changes.setting import Mode
-from throttlectl.errors import Failure
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt
 from throttlectl.limits.brakes.brake import is_lower
 from throttlectl.limits.triggers.planning import fit_within, unfitted
 from throttlectl.limits.triggers.settings import TriggerCap
-from throttlectl.parallel import attempt
 
 _COMMANDS_THAT_SET_A_CAP = ("concurrency set", "concurrency unset", "restore")
 _RECENT_CHANGES = 200
@@ -20,7 +20,7 @@ _RECENT_CHANGES = 200
 
 def follow_cap(
     account: Account,
-    ledger: Ledger,
+    change_log: ChangeLog,
     name: str,
     old_cap: int | None,
     cap: int | None,
@@ -38,8 +38,8 @@ def follow_cap(
     unfitted_own = own
     if is_raised and any(trigger.max_concurrency for trigger in own):
         # What cannot be read is not raised, and is named below.
-        attempt(ledger.load, _RECENT_CHANGES)
-        unfitted_own = [replace(t, max_concurrency=_before_any_cap(ledger, t)) for t in own]
+        attempt(change_log.load, _RECENT_CHANGES)
+        unfitted_own = [replace(t, max_concurrency=_before_any_cap(change_log, t)) for t in own]
     lowered = {} if cap is None else fit_within(cap, unfitted_own, change_set)
     for live, original in zip(own, unfitted_own, strict=True):
         setting = TriggerCap.of(live)
@@ -53,10 +53,10 @@ def follow_cap(
             )
 
 
-def _before_any_cap(ledger: Ledger, trigger: Trigger) -> int | None:
+def _before_any_cap(change_log: ChangeLog, trigger: Trigger) -> int | None:
     """Its maximum before the run of caps that led to the present one."""
     setting, maximum = TriggerCap.of(trigger), trigger.max_concurrency
-    for entry in reversed(ledger.entries):
+    for entry in reversed(change_log.entries):
         if entry.step.setting == setting and (entry.is_open or entry.state is State.KEPT):
             if entry.step.after != maximum or entry.change.action not in _COMMANDS_THAT_SET_A_CAP:
                 break

@@ -8,14 +8,14 @@ from throttlectl.account.own_triggers import OwnTriggers, own_triggers
 from throttlectl.aws import pipes
 from throttlectl.aws.triggers import LEAST_MAX_CONCURRENCY, MOST_MAX_CONCURRENCY, Trigger
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.changes.ledger import Ledger
+from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.setting import Mode
-from throttlectl.errors import Failure, NotFound
+from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.parallel import attempt, each, spawn
+from throttlectl.common.text import listing
 from throttlectl.limits.brakes.guard import guard_steps
 from throttlectl.limits.functions.names import FunctionName, explaining_absence
 from throttlectl.limits.triggers.settings import TriggerCap, switch_of
-from throttlectl.parallel import attempt, each, spawn
-from throttlectl.text import listing
 
 
 def triggers_of(
@@ -55,15 +55,15 @@ def plan_pause(
 
 
 def plan_resume(
-    ledger: Ledger, function: FunctionName, source: str | None, waivers: frozenset[str]
+    change_log: ChangeLog, function: FunctionName, source: str | None, waivers: frozenset[str]
 ) -> ChangeSet:
-    aws, account = ledger.aws, Account(ledger.aws)
+    aws, account = change_log.aws, Account(change_log.aws)
     change_set = ChangeSet("trigger resume", str(function), waivers=waivers)
-    loading = spawn(attempt, ledger.load)
+    loading = spawn(attempt, change_log.load)
     switches = {switch_of(t): t for t in _at_least_one(account, function, source, change_set)}
     paused = [switch for switch, trigger in switches.items() if not trigger.enabled]
-    doubts = [loaded] if isinstance(loaded := loading.result(), Failure) else ledger.problems
-    on_record = {e.step.setting for e in ledger.entries if e.is_open and e.step.after is False}
+    doubts = [loaded] if isinstance(loaded := loading.result(), Failure) else change_log.problems
+    on_record = {e.step.setting for e in change_log.entries if e.is_open and e.step.after is False}
     if not source and on_record & switches.keys():
         chosen = [switch for switch in paused if switch in on_record]
     elif not source and doubts and len(paused) > 1:

@@ -8,9 +8,9 @@ from throttlectl.account.backlog import Backlog, read_backlog
 from throttlectl.account.model import LOOKUP_SECONDS, Account
 from throttlectl.aws.triggers import Trigger
 from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard, Step
-from throttlectl.errors import Failure
-from throttlectl.parallel import attempt, spawn
-from throttlectl.text import count, span
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt, spawn
+from throttlectl.common.text import count, span
 
 # SQS deletes a message as it expires, so the oldest that is left is just short of the retention.
 _NEARLY_EXPIRED = 0.98

@@ -13,12 +13,12 @@ from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
 from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.setting import AlreadySo, Mode
-from throttlectl.errors import Failure, NotFound
+from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.text import span
+from throttlectl.common.waiting import waiting_for
 from throttlectl.limits.brakes.brake import Brake, is_lower
 from throttlectl.limits.brakes.guard import BrakingSetting
 from throttlectl.limits.triggers.resuming import review_resuming
-from throttlectl.text import span
-from throttlectl.waiting import waiting_for
 
 V = TypeVar("V")
 

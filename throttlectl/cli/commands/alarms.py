@@ -1,0 +1,155 @@
+"""`alarms`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from throttlectl.cli.command import command
+from throttlectl.cli.commands.audit import TableOption, chosen_tables
+from throttlectl.cli.commands.config_option import ConfigOption
+from throttlectl.cli.help import new_app
+from throttlectl.cli.run import Run
+from throttlectl.common.errors import Exit, Note, UsageError
+from throttlectl.common.text import count
+from throttlectl.output.blocks import Block, Cell, Table, Value
+
+if TYPE_CHECKING:
+    from throttlectl.limits.alarms.coverage import Coverage
+    from throttlectl.limits.alarms.survey import Survey
+
+app = new_app(
+    "alarms",
+    "Check and create the throttling alarms.",
+    "alarms list",
+    "alarms apply --topic oncall",
+)
+
+Resources = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[RESOURCE...]", help="Only these, as `alarms list` names them. * matches anything."
+    ),
+]
+
+
+@command(app, "list", "reads", "alarms list", "alarms list 'shop:*' -o json")
+def list_(
+    run: Run, resources: Resources = None, table: TableOption = None, config: ConfigOption = None
+) -> None:
+    """Show what should have an alarm, and which alarm covers it.
+
+    Your own alarms count, if they watch the right metric and tell someone.
+    """
+    from throttlectl.findings.section import read_audit_section
+    from throttlectl.limits.alarms.coverage import usual_topic
+    from throttlectl.limits.alarms.playbooks import playbooks_folder
+    from throttlectl.limits.alarms.survey import survey_alarms
+
+    settings, tables = read_audit_section(config), chosen_tables(table, config)
+    survey = survey_alarms(run.aws, tables, settings.tuning, run.console.activity)
+    survey = survey.only(resources or ())
+    columns = ("Resource", "Watch", "Coverage", "Alarm", "State")
+    blocks: list[Block] = [Table(columns, [_row(each) for each in survey.coverage])]
+    blocks += _untraceable(survey)
+    blocks += ["", Note(f"Playbooks: {playbooks_folder(settings.playbooks)}", tone="quiet")]
+    if gaps := sum(each.status != "covered" for each in survey.coverage):
+        topic = settings.alarms.topic or usual_topic(survey.alarms)
+        fix = run.aws.command(
+            "alarms apply",
+            *resources or (),
+            topic=topic or "TOPIC",
+            table=table,
+            config=settings.file,
+        )
+        how = "To close" if topic else "With your SNS topic in place of TOPIC, this closes"
+        blocks += [Note(f"{how} {count(gaps, 'gap')}:", (fix,))]
+    run.show([_document(each, settings.playbooks) for each in survey.coverage], *blocks)
+    run.could_not_read(*survey.problems)
+
+
+@command(
+    app,
+    "apply",
+    "writes",
+    "alarms apply --topic oncall --dry-run",
+    "alarms apply account 'shop:*' --topic oncall",
+    "alarms apply --topic arn:aws:sns:us-east-1:123456789012:oncall --table rate-limits",
+)
+def apply(
+    run: Run,
+    resources: Resources = None,
+    topic: Annotated[
+        str | None,
+        typer.Option(
+            "--topic",
+            metavar="TOPIC",
+            help="The SNS topic to notify, by name or ARN. Default: the one in throttlectl.yaml.",
+        ),
+    ] = None,
+    table: TableOption = None,
+    config: ConfigOption = None,
+) -> Exit:
+    """Create the missing alarms, and say what they cost.
+
+    They watch the account's claimed concurrency, each capped function's throttles, each stage's
+    share of 4XX, and the counter table's refusals and throttles. The change is kept, and `undo ID`
+    takes it back. An alarm that is not throttlectl's is never touched.
+    """
+    from throttlectl.findings.section import read_audit_section
+    from throttlectl.limits.alarms.planning import plan_alarms
+    from throttlectl.limits.alarms.survey import survey_alarms
+    from throttlectl.limits.alarms.topics import find_topic
+
+    settings, tables = read_audit_section(config), chosen_tables(table, config)
+    if (topic := settings.alarms.topic if topic is None else topic) is None:
+        raise UsageError(
+            "Name the SNS topic to notify with --topic, or as audit.alarms.topic in "
+            "throttlectl.yaml."
+        )
+    arn, doubts = find_topic(run.aws, topic)
+    survey = survey_alarms(run.aws, tables, settings.tuning, run.console.activity)
+    survey = survey.only(resources or ())
+    change_set = plan_alarms(survey.coverage, arn, settings.tuning)
+    change_set.notes += [*doubts, *_untraceable(survey)]
+    change_set.problems += survey.problems
+    return run.apply(change_set)
+
+
+def _row(coverage: "Coverage") -> list[Value]:
+    from throttlectl.limits.alarms.coverage import is_ours
+
+    need, status, alarm = coverage.need, coverage.status, coverage.alarm
+    shown = Cell(status, status, "good" if status == "covered" else "warning")
+    if alarm is None:
+        return [need.resource, need.kind, shown, None, None]
+    text = "no data" if alarm.state == "INSUFFICIENT_DATA" else alarm.state
+    state = Cell(alarm.state, text, "bad" if alarm.is_firing else "plain")
+    # Our names only repeat the first two columns, and would not fit beside them.
+    name = Cell(alarm.name, "throttlectl's" if is_ours(alarm) else alarm.name)
+    return [need.resource, need.kind, shown, name, state]
+
+
+def _document(coverage: "Coverage", playbooks: str | None) -> dict[str, Any]:
+    from throttlectl.limits.alarms.coverage import is_ours
+    from throttlectl.limits.alarms.playbooks import playbook_link
+
+    need, alarm = coverage.need, coverage.alarm
+    return {
+        "resource": need.resource,
+        "watch": need.kind,
+        "coverage": coverage.status,
+        "alarm": alarm and alarm.name,
+        "ours": alarm and is_ours(alarm),
+        "state": alarm and alarm.state,
+        "playbook": playbook_link(playbooks, need.playbook),
+    }
+
+
+def _untraceable(survey: "Survey") -> list[Note]:
+    return [
+        Note(
+            f"The limiter on {table.name} leaves no metric of its refusals, so they have no alarm."
+        )
+        for table in survey.tables
+        if table.refusals is None
+    ]

@@ -1,0 +1,204 @@
+"""`concurrency`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from throttlectl.cli.command import AcceptLoss, command
+from throttlectl.cli.commands.kill import stop
+from throttlectl.cli.help import new_app
+from throttlectl.cli.run import Run, waivers
+from throttlectl.common.errors import Exit, Failure, Note
+from throttlectl.common.text import count, listing
+from throttlectl.output.blocks import NOT_SET, UNKNOWN, Block, Cell, Table
+
+if TYPE_CHECKING:
+    from throttlectl.aws.functions import Pool, Provisioning
+
+app = new_app(
+    "concurrency",
+    "Lambda's reserved and provisioned concurrency.",
+    "concurrency list",
+    "concurrency set reports 40",
+)
+
+FunctionArgument = Annotated[str, typer.Argument(metavar="FUNCTION", help="A name or an ARN.")]
+_LARGEST = 10**7
+
+
+@command(app, "list", "reads", "concurrency list", "concurrency list -o json")
+def list_(run: Run) -> None:
+    """Show every function's reservation, and what is left of the account's pool."""
+    from throttlectl.aws.functions import get_pool
+    from throttlectl.common.parallel import attempt, spawn
+    from throttlectl.limits.functions.inventory import sweep_reservations
+
+    with run.console.activity.progress("Reading reservations") as task:
+
+        def read_pool() -> "Pool":
+            pool = get_pool(run.aws)
+            task.total = pool.function_count
+            return pool
+
+        run.aws.client("lambda")
+        reading_pool = spawn(attempt, read_pool)
+        rows = sweep_reservations(run.aws, advance=task.advance)
+    pool = reading_pool.result()
+    cells = [(r.function.name, UNKNOWN if r.error else _reservation_cell(r.reserved)) for r in rows]
+    run.show(
+        [_row(row.function.name, row.reserved, row.error) for row in rows],
+        Table(("Name", "Reserved"), cells, "This region has no function."),
+        *_pool_blocks(pool),
+    )
+    if unread := [row for row in rows if row.error]:
+        names = listing(row.function.name for row in unread)
+        run.could_not_read(f"{count(len(unread), 'reservation')} ({names}). {unread[0].error}")
+    if isinstance(pool, Failure):
+        run.could_not_read(pool)
+
+
+@command(app, "show", "reads", "concurrency show order-worker")
+def show(run: Run, function: FunctionArgument) -> None:
+    """Show one function's reservation, provisioned concurrency and triggers."""
+    from throttlectl.account.model import Account
+    from throttlectl.account.own_triggers import own_triggers
+    from throttlectl.cli.views.trigger_report import (
+        report_unlisted_pipes,
+        trigger_document,
+        trigger_table,
+    )
+    from throttlectl.limits.functions.names import explaining_absence, parse_function
+
+    account = Account(run.aws)
+    name = parse_function(run.aws, function).name
+    reading_pool, reading_provisioned = account.pool(), account.provisioned(name)
+    account.triggers()
+    account.pipes()
+    with explaining_absence(run.aws, name):
+        reserved = account.reservation(name).get()
+    pool, provisioned = reading_pool.outcome(), reading_provisioned.outcome()
+    own = own_triggers(account, name)
+    problems = [part for part in (pool, provisioned, own.failure) if isinstance(part, Failure)]
+    document = _row(name, reserved, problems[0] if problems else None)
+    document |= {"provisioned": None, "provisioning": None}
+    document["triggers"] = None if own.failure else [trigger_document(t) for t in own.triggers]
+    by_qualifier: Cell | str | None = UNKNOWN
+    failures: list[Note] = []
+    if not isinstance(provisioned, Failure):
+        document["provisioned"] = {key: each.requested for key, each in provisioned.items()}
+        document["provisioning"] = {key: asdict(each) for key, each in provisioned.items()}
+        by_qualifier = ", ".join(_provisioning(*item) for item in provisioned.items()) or None
+        failures = [
+            Note(
+                f"Provisioning {key} failed: {each.reason or 'AWS gave no reason'}. To try again:",
+                (run.aws.command("concurrency provision", f"{name}:{key}", each.requested),),
+                "warning",
+            )
+            for key, each in provisioned.items()
+            if each.has_failed
+        ]
+    run.show(
+        document,
+        Table(
+            ("Name", "Reserved", "Provisioned"), [(name, _reservation_cell(reserved), by_qualifier)]
+        ),
+        *failures,
+        *(("", trigger_table(own.triggers)) if own.triggers else ()),
+        *_pool_blocks(pool),
+    )
+    run.could_not_read(*problems)
+    report_unlisted_pipes(run, own.pipes_failure)
+
+
+@command(
+    app,
+    "set",
+    "writes",
+    "concurrency set reports 40 --reason 'month end'",
+    "concurrency set thumbnails 1 --yes",
+)
+def set_(
+    run: Run,
+    function: FunctionArgument,
+    reserved: Annotated[
+        int, typer.Argument(min=0, max=_LARGEST, metavar="N", help="The cap. 0 is a kill.")
+    ],
+    accept_loss: AcceptLoss = False,
+) -> Exit:
+    """Reserve concurrency, which is both a guarantee and a cap.
+
+    SQS triggers' maximum concurrency is lowered to stay within it, and comes back up with it.
+    """
+    if reserved == 0:
+        return stop(run, [function], accept_loss)
+    return _reserve(run, function, reserved, accept_loss)
+
+
+@command(app, "unset", "writes", "concurrency unset reports")
+def unset(run: Run, function: FunctionArgument) -> Exit:
+    """Remove a reservation, so that the function shares the account's pool."""
+    return _reserve(run, function, None)
+
+
+@command(
+    app,
+    "provision",
+    "writes",
+    "concurrency provision billing:live 8",
+    "concurrency provision billing:live 0",
+)
+def provision(
+    run: Run,
+    function: Annotated[
+        str, typer.Argument(metavar="FUNCTION:ALIAS", help="An alias or a version.")
+    ],
+    amount: Annotated[
+        int, typer.Argument(min=0, max=_LARGEST, metavar="N", help="How many. 0 removes it.")
+    ],
+) -> Exit:
+    """Keep execution environments warm for an alias or a version."""
+    from throttlectl.account.model import Account
+    from throttlectl.limits.functions.concurrency import plan_provisioned
+    from throttlectl.limits.functions.names import parse_function
+
+    return run.apply(plan_provisioned(Account(run.aws), parse_function(run.aws, function), amount))
+
+
+def _reservation_cell(reserved: int | None) -> Cell:
+    if reserved is None:
+        return NOT_SET
+    return Cell(0, "0 (stopped)", "bad") if reserved == 0 else Cell(reserved, f"{reserved:,}")
+
+
+def _provisioning(qualifier: str, provisioning: "Provisioning") -> str:
+    requested = f"{provisioning.requested} on {qualifier}"
+    if provisioning.status in (None, "READY"):
+        return requested
+    state = "failed" if provisioning.has_failed else "in progress"
+    allocated = "unknown" if provisioning.allocated is None else provisioning.allocated
+    return f"{requested} ({state}, {allocated} allocated)"
+
+
+def _reserve(run: Run, function: str, cap: int | None, accept_loss: bool = False) -> Exit:
+    from throttlectl.limits.functions.concurrency import plan_reservation
+    from throttlectl.limits.functions.names import parse_function
+
+    name = parse_function(run.aws, function)
+    with run.console.activity.progress("Checking what would change"):
+        change_set = plan_reservation(run.change_log, name, cap, waivers(accept_loss=accept_loss))
+    return run.apply(change_set)
+
+
+def _row(name: str, reserved: int | None, error: Failure | None) -> dict[str, Any]:
+    return {"name": name, "reserved": reserved} | ({"error": str(error)} if error else {})
+
+
+def _pool_blocks(pool: "Pool | Failure") -> list[Block]:
+    if isinstance(pool, Failure):
+        return ["", "The account's pool is unknown."]
+    return [
+        "",
+        f"Pool: limit {pool.limit:,}, reserved {pool.reserved:,}, can still reserve "
+        f"{pool.reservable:,} (AWS keeps {pool.floor:,} unreserved).",
+    ]

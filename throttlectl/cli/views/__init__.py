@@ -1,0 +1,1 @@
+"""How results look: as blocks for people, and as JSON documents for programs."""

@@ -1,0 +1,182 @@
+"""`status`, on one screen."""
+
+import math
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from throttlectl.aws.alarms import Alarm
+from throttlectl.cli.run import Run
+from throttlectl.cli.views import frame_words
+from throttlectl.cli.views.history_report import person
+from throttlectl.cli.views.shed_report import shedding_document
+from throttlectl.common.errors import Failure, Note
+from throttlectl.common.text import count, iso, listing, span
+from throttlectl.output.blocks import Block, Format, Table
+from throttlectl.watch.advice import advise
+from throttlectl.watch.frame import DROPPED, THROTTLES, Frame
+from throttlectl.watch.series import NOW_MINUTES, last_happened
+from throttlectl.watch.shedders import Shedders
+
+_SIZES = ((5, 3), (4, 3), (3, 3), (3, 2), (3, 1), (2, 1))
+"""Rows and open changes to show: the first that fits the screen."""
+_BESIDE_THE_NAME = 46  # a row's other columns
+_REASON_CHARACTERS = 100
+_COLUMNS = 6  # of the frame's table: errors and drops are left to `tail`
+
+
+def show_status(run: Run, frame: Frame, alarms: list[Alarm] | Failure, shedders: Shedders) -> None:
+    firing = None if isinstance(alarms, Failure) else _worth_telling(alarms)
+    problems = [*frame.problems, *([alarms] if isinstance(alarms, Failure) else [])]
+    problems += shedders.problems
+    advice = advise(frame, firing or [], shedders.found)
+    command = run.aws.command(advice.words, *advice.arguments, **advice.options)
+    document = frame_words.frame_document(frame) | {
+        "alarms": None if firing is None else [_alarm_document(alarm) for alarm in firing],
+        "shedding": [shedding_document(shedding) for shedding in shedders.found]
+        if shedders.found or (shedders.tables and not shedders.problems)
+        else None,
+        "next": {"reason": advice.reason.removesuffix(":"), "command": command},
+        "errors": [str(problem) for problem in problems],
+    }
+
+    def blocks(rows: int, changes: int) -> list[Block]:
+        return [
+            *_throttling(frame, rows),
+            "",
+            *_pool(frame),
+            *_shedding(shedders),
+            _alarms(firing, frame.window.now),
+            *_changes(frame, changes),
+            "",
+            Note(f"Next: {advice.reason}", (command,)),
+        ]
+
+    if run.console.format is not Format.TABLE:
+        size = len(frame.rows), len(frame.changes or ())
+    elif not sys.stdout.isatty():
+        size = _SIZES[0]
+    else:
+        around = [run.aws.describe(), *(f"Incomplete: {problem}" for problem in problems)]
+        size = next((each for each in _SIZES if _fits([*around, *blocks(*each)])), _SIZES[-1])
+    run.show(document, *blocks(*size))
+    run.could_not_read(*problems)
+
+
+def _fits(blocks: Sequence[Block]) -> bool:
+    """With a line to spare for the prompt."""
+    columns, lines = shutil.get_terminal_size()
+
+    def height(block: Block) -> int:
+        if isinstance(block, Table):
+            room = max(1, columns - _BESIDE_THE_NAME)
+            return 1 + sum(math.ceil(len(str(row[0])) / room) for row in block.rows)
+        note = block if isinstance(block, Note) else Note(str(block))
+        prose = textwrap.wrap(note.text, min(columns, 100), break_on_hyphens=False)
+        return max(1, len(prose)) + sum(math.ceil((len(c) + 2) / columns) for c in note.commands)
+
+    return sum(map(height, blocks)) < lines
+
+
+def _throttling(frame: Frame, most: int) -> list[Block]:
+    if frame.metrics_error:
+        return [Note("Throttling: unknown.", tone="warning")]
+    culprit = frame.culprit and frame.culprit.name
+    rows = [row for row in frame.rows if row.throttling]
+    notes: list[Block] = [
+        Note(text, tone="warning") for text in frame_words.unaccounted_words(frame)
+    ]
+    notes += _dropped(frame)
+    window = f"the last {NOW_MINUTES} minutes"
+    if not rows and not frame.account.has(THROTTLES):
+        if frame.account.level(THROTTLES) is None:
+            return [Note(f"Throttling: no data in {window}.", tone="warning"), *notes]
+        last = last_happened(frame.account[THROTTLES])
+        earlier = f" The last was {span(frame.window.now // 60 * 60 - last)} ago." if last else ""
+        return [Note(f"Throttling: none in {window}.{earlier}", tone="good"), *notes]
+    total = max(
+        frame.account.total(THROTTLES) or 0, sum(row.readings.total(THROTTLES) or 0 for row in rows)
+    )
+    shown = sorted(rows, key=lambda row: row.name != culprit)[:most]
+    functions = len(rows) + frame.beyond(THROTTLES).functions
+    hidden = f" ({len(shown)} shown)" if functions > len(shown) else ""
+    where = f", in {count(functions, 'function')}{hidden}" if functions else ""
+    title = Note(f"Throttling: {count(round(total), 'call')} in {window}{where}.", tone="bad")
+    table = frame_words.frame_table(frame, [row for row in rows if row in shown])
+    narrow = Table(table.columns[:_COLUMNS], [row[:_COLUMNS] for row in table.rows])
+    return [title, *([narrow] if rows else []), *notes]
+
+
+def _dropped(frame: Frame) -> list[Block]:
+    lost = {row.name: amount for row in frame.rows if (amount := row.readings.total(DROPPED))}
+    if not (total := max(sum(lost.values()), frame.account.total(DROPPED) or 0)):
+        return []
+    worst = sorted(lost, key=lambda name: -lost[name])[:2]
+    others = len(lost) - len(worst) + frame.beyond(DROPPED).functions
+    where = listing([*worst, *([count(others, "other function")] if others else [])])
+    text = f"Dropped asynchronous events: {total:,.0f}{f', in {where}' if where else ''}."
+    return [Note(text, tone="bad")]
+
+
+def _pool(frame: Frame) -> list[Block]:
+    words, tone = frame_words.pool_words(frame)
+    reserved = f"; reservations hold {frame.pool.reserved:,}" if frame.pool else ""
+    blocks: list[Block] = [Note(f"Pool claimed: {words}{reserved}.", tone=tone)]
+    if frame.consumers:
+        blocks.append(f"Top users: {frame_words.consumer_words(frame)}.")
+    if frame.stopped:
+        blocks.append(Note(f"Stopped: {listing(frame.stopped, 3)}.", tone="bad"))
+    return blocks
+
+
+def _shedding(shedders: Shedders) -> list[Block]:
+    if not shedders.found and shedders.problems:
+        return [Note("Load shedder: unknown.", tone="warning")]
+    if not shedders.found and shedders.tables:
+        return [f"Load shedder: none uses {listing(shedders.tables, 3)}."]
+    several = len(shedders.found) > 1
+    return [
+        Note(
+            f"Load shedder{f' {each.name} in {each.table}' if several else ''}: {each.summary}",
+            tone="bad" if each.is_shedding else "plain",
+        )
+        for each in shedders.found
+    ]
+
+
+def _worth_telling(alarms: Sequence[Alarm]) -> list[Alarm]:
+    """Newest first: one that has fired for months is not the incident."""
+    telling = (alarm for alarm in alarms if not alarm.drives_scaling)
+    return sorted(telling, key=lambda alarm: -(alarm.state_since or 0))
+
+
+def _alarms(firing: Sequence[Alarm] | None, now: float) -> Note:
+    if firing is None:
+        return Note("Alarms firing: unknown.", tone="warning")
+    names = [
+        alarm.name + (f" (for {span(now - alarm.state_since)})" if alarm.state_since else "")
+        for alarm in firing
+    ]
+    return Note(f"Alarms firing: {listing(names, 3) or 'none'}.", tone="bad" if names else "plain")
+
+
+def _alarm_document(alarm: Alarm) -> dict[str, Any]:
+    since = alarm.state_since and iso(alarm.state_since)
+    return {"name": alarm.name, "since": since, "reason": alarm.state_reason}
+
+
+def _changes(frame: Frame, most: int) -> list[Block]:
+    if frame.changes is None:
+        return [Note("Open changes: unknown.", tone="warning")]
+    changes = list(reversed(frame.changes))
+    if not changes:
+        return ["Open changes: none."]
+    rest = f"; `throttlectl history --open` lists all {len(changes)}" if changes[most:] else ""
+    blocks: list[Block] = [Note(f"Open changes, newest first{rest}:", tone="warning")]
+    for change in changes[:most]:
+        reason = textwrap.shorten(change.reason or "no reason given", _REASON_CHARACTERS)
+        age = span(frame.window.now - change.at)
+        blocks.append(f"  {change.id}  {change.title}, {age} ago by {person(change)}: {reason}")
+    return blocks

@@ -1,0 +1,229 @@
+"""`why`'s answer, on a screen and as JSON. The verdict comes last, beside the prompt."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from throttlectl.aws.access_logs import Refusal
+from throttlectl.cli.run import Run
+from throttlectl.common.errors import Note, Tone
+from throttlectl.common.text import count, listing, percent
+from throttlectl.findings.why.layer import LATELY, Figures, Layer, State, per_second
+from throttlectl.findings.why.log_sample import LogSample
+from throttlectl.findings.why.verdict import Verdict
+from throttlectl.findings.why.walk import Answer, Walk
+from throttlectl.output.blocks import Block, Cell, Format, Table, Value
+
+_MOST_METHODS = 6
+_MOST_LOG_ROWS = 3
+_LONGEST_SUBJECT = 15
+_STATES: dict[State, tuple[str, Tone]] = {
+    State.REFUSING: ("REFUSING", "bad"),
+    State.LIKELY: ("LIKELY", "bad"),
+    State.UNKNOWN: ("unknown", "warning"),
+    State.OK: ("ok", "good"),
+}
+_REFUSALS = {
+    Refusal.THROTTLED: "429 throttled",
+    Refusal.QUOTA: "429 over quota",
+    Refusal.LAMBDA: "5xx Lambda throttle",
+    Refusal.HANDLER: "429 from the backend",
+    Refusal.UNTYPED: "429, type not logged",
+}
+_UNASKED = {"key": "--key", "shedder": "--table", "tenant": "--tenant"}
+
+
+def show_answer(run: Run, answer: Answer) -> None:
+    worst, is_screen = answer.walks[0], run.console.format is Format.TABLE
+    blocks: list[Block] = [Note(f"{answer.title}, {LATELY}", tone="strong")]
+    if len(answer.walks) == 1:
+        blocks.append(_layer_table(worst, is_screen))
+    else:
+        shown = answer.walks[:_MOST_METHODS] if is_screen else answer.walks
+        blocks.append(_method_table(shown))
+        if rest := answer.walks[len(shown) :]:
+            refused = sum(bool(walk.verdict.throttling) for walk in rest)
+            text = f"And {len(rest):,} more, {refused or 'none'} refused. -o tsv lists them all."
+            blocks.append(Note(text, tone="quiet"))
+    if answer.log:
+        blocks += ["", *_log_blocks(answer, answer.log, _MOST_LOG_ROWS if is_screen else None)]
+    verdict = worst.verdict
+    blocks += ["", _headline(verdict, _message(answer)), *_evidence(answer)]
+    blocks += ["", *verdict.relief] if verdict.relief else []
+    run.show(_document(answer), *blocks)
+    errors = {str(layer.error): layer.error for walk in answer.walks for layer in walk.layers}
+    run.could_not_read(*answer.problems, *filter(None, errors.values()))
+
+
+def _message(answer: Answer) -> str:
+    worst = answer.walks[0]
+    verdict = worst.verdict
+    is_named = len(answer.walks) == 1 or worst.name in verdict.message
+    is_shared = any(walk.verdict.message == verdict.message for walk in answer.walks[1:])
+    if is_named or is_shared or verdict.throttling is False:
+        return verdict.message
+    return f"{verdict.message.removesuffix('.')} ({worst.name})."
+
+
+def _headline(verdict: Verdict, message: str) -> Note:
+    if verdict.throttling:
+        return Note(f"{verdict.certainty.capitalize()} cause: {message}", tone="bad")
+    return Note(message, tone="warning" if verdict.throttling is None else "good")
+
+
+def _evidence(answer: Answer) -> list[Note]:
+    walk = answer.walks[0]
+    notes = [Note(f"- {text}") for text in (*walk.verdict.evidence, *answer.remarks)]
+    unasked = [
+        f"the {layer.name} ({_UNASKED[layer.name]})" for layer in walk.layers if layer.is_unasked
+    ]
+    if unasked and not walk.verdict.throttling:
+        notes.append(Note(f"- Not checked: {listing(unasked)}.", tone="quiet"))
+    return notes
+
+
+def _layer_table(walk: Walk, is_screen: bool) -> Table:
+    rows = [
+        (
+            layer.name,
+            _subject(layer.subject, is_screen),
+            _limit(layer.figures),
+            _load(layer.figures),
+            _headroom(layer.figures),
+            _state(layer.state),
+        )
+        for layer in walk.layers
+        if layer.state is not State.SKIPPED
+    ]
+    return Table(("Layer", "Which", "Limit", "Load", "Room", "State"), rows)
+
+
+def _method_table(walks: Sequence[Walk]) -> Table:
+    def row(walk: Walk) -> tuple[Value, ...]:
+        layer = _tightest(walk)
+        state = Cell("no data", "no data", "quiet") if walk.is_idle else _state(layer.state)
+        return walk.name, layer.name, _limit(layer.figures), _load(layer.figures), state
+
+    return Table(("Method", "Layer", "Limit", "Load", "State"), [row(walk) for walk in walks])
+
+
+def _tightest(walk: Walk) -> Layer:
+    """The cause; else what is unknown; else the layer with the least room."""
+
+    def order(layer: Layer) -> tuple[bool, bool, float]:
+        room = 2 if layer.figures.headroom is None else layer.figures.headroom
+        return layer.name != walk.verdict.layer, layer.state is not State.UNKNOWN, room
+
+    return min((layer for layer in walk.layers if layer.state is not State.SKIPPED), key=order)
+
+
+def _log_blocks(answer: Answer, log: LogSample, most: int | None) -> list[Block]:
+    found = _log_rows(answer, log)
+    rows = [
+        (_REFUSALS[Refusal(row["type"])], row["method"], row["key"] or row["key_id"], row["count"])
+        for row in found[:most]
+    ]
+    nothing = (
+        "The access log shows no 429." if log.traffic else "The access log has no recent line."
+    )
+    remarks = [
+        (len(found) > len(rows), f"-o json has {count(len(found) - len(rows), 'more row')}."),
+        (not log.is_whole, "This is a sample: there were more."),
+        (log.unreadable, f"{count(log.unreadable, 'line')} did not fit the log's format."),
+    ]
+    table = Table(("Access log", "Method", "Key", "Requests"), rows, nothing)
+    text = " ".join(remark for applies, remark in remarks if applies)
+    return [table, Note(text, tone="quiet")] if text else [table]
+
+
+def _log_rows(answer: Answer, log: LogSample) -> list[dict[str, Any]]:
+    names = {walk.name for walk in answer.walks}
+    return [
+        {
+            "type": request.refusal,
+            "method": request.method,
+            "key_id": request.key_id,
+            "key": answer.key_names.get(request.key_id or ""),
+            "count": times,
+        }
+        for request, times in sorted(log.refusals.items(), key=lambda pair: -pair[1])
+        if request.method is None or request.method in names
+    ]
+
+
+def _subject(subject: str | None, is_screen: bool) -> Value:
+    """Long names differ at the end, and the verdict gives them whole."""
+    if subject and is_screen and len(subject) > _LONGEST_SUBJECT:
+        return Cell(subject, "…" + subject[1 - _LONGEST_SUBJECT :])
+    return subject
+
+
+def _limit(figures: Figures) -> Cell:
+    return Cell(figures.limit, figures.limit_text or "-")
+
+
+def _load(figures: Figures) -> Value:
+    if (load := figures.load) is None:
+        return None
+    text = per_second(load) if figures.unit == "requests/s" else f"{load:,.0f}"
+    return Cell(round(load, 2), f"≤{text}" if figures.load_is_at_most else text)
+
+
+def _headroom(figures: Figures) -> Value:
+    if (left := figures.headroom) is None:
+        return None
+    at_least = "≥" if figures.load_is_at_most and left else ""
+    return Cell(round(left, 4), f"{at_least}{percent(left)}")
+
+
+def _state(state: State) -> Cell:
+    return Cell(state.value, *_STATES[state])
+
+
+def _document(answer: Answer) -> dict[str, Any]:
+    worst, log = answer.walks[0], answer.log
+    document = _walk_document(worst)
+    document["verdict"]["message"] = _message(answer)
+    return document | {
+        "subject": worst.name,
+        "methods": [{"method": walk.name} | _walk_document(walk) for walk in answer.walks]
+        if len(answer.walks) > 1
+        else None,
+        "logs": log
+        and {
+            "refusals": _log_rows(answer, log),
+            "complete": log.is_whole,
+            "unreadable_lines": log.unreadable,
+        },
+        "errors": [str(problem) for problem in answer.problems],
+    }
+
+
+def _walk_document(walk: Walk) -> dict[str, Any]:
+    verdict = walk.verdict
+    return {
+        "verdict": {
+            "layer": verdict.layer,
+            "message": verdict.message,
+            "throttling": verdict.throttling,
+            "certainty": verdict.certainty,
+            "evidence": list(verdict.evidence),
+            "advice": [note.text for note in verdict.relief],
+            "commands": [command for note in verdict.relief for command in note.commands],
+        },
+        "layers": [_layer_document(layer) for layer in walk.layers],
+    }
+
+
+def _layer_document(layer: Layer) -> dict[str, Any]:
+    figures = layer.figures
+    numbers = {"limit": figures.limit, "load": figures.load, "headroom": figures.headroom}
+    return {
+        "layer": layer.name,
+        "subject": layer.subject,
+        "state": layer.state,
+        "message": layer.message,
+        **{name: None if value is None else round(value, 4) for name, value in numbers.items()},
+        "unit": figures.unit if figures.limit is not None or figures.load is not None else None,
+        "load_is_at_most": figures.load_is_at_most,
+        **layer.details,
+    } | ({"error": str(layer.error)} if layer.error else {})

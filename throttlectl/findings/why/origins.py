@@ -1,0 +1,44 @@
+"""Whether a teammate's open change is behind a limit. Nobody should lift a clamp unawares."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from throttlectl.aws.session import Aws
+from throttlectl.changes.records import Change
+from throttlectl.common.errors import Note
+from throttlectl.common.text import span
+from throttlectl.findings.why.layer import Layer, State
+from throttlectl.watch import series
+
+_MOST_REASON_CHARACTERS = 60
+
+
+def with_origin(aws: Aws, layer: Layer, changes: Sequence[Change], now: float) -> Layer:
+    change = next((each for each in reversed(changes) if _touches(each, layer)), None)
+    if change is None:
+        return layer
+    reason = f": {change.reason[:_MOST_REASON_CHARACTERS]}" if change.reason else ""
+    origin = (
+        f"{change.who} ran `{change.action}` {span(now - change.at)} ago ({change.id}){reason}."
+    )
+    layer = replace(layer, details={**layer.details, "open_change": change.id})
+    if layer.is_below_limit and change.at >= series.now_start(now):
+        message = f"the figures are partly from before the {layer.name}'s limit was changed."
+        wait = Note(f"The load fits the new limit. Ask again in {series.NOW_MINUTES} minutes.")
+        return replace(
+            layer, state=State.UNKNOWN, message=message, evidence=[origin], relief=[wait]
+        )
+    layer = replace(layer, evidence=[*layer.evidence, origin])
+    if not layer.is_shut:
+        return layer
+    back = aws.command("restore", layer.subject) if change.stop else aws.command("undo", change.id)
+    return replace(layer, relief=[Note("Once the cause is fixed, take that back:", (back,))])
+
+
+def _touches(change: Change, layer: Layer) -> bool:
+    return any(
+        all(getattr(entry.step.setting, name, None) == value for name, value in wanted.items())
+        for entry in change.open_entries
+        if not entry.covered_by
+        for wanted in layer.settings
+    )
