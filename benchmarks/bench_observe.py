@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from benchmarks.harness import ROOT, THROTTLECTL, Bench, Result, bench, medians, ratio
+from throttlectl.account.readings import CLAIMED, CONCURRENCY, DROPPED, THROTTLES
 from throttlectl.aws.metrics import DOLLARS_PER_METRIC
-from throttlectl.watch.consumers import CONCURRENCY
-from throttlectl.watch.frame import CLAIMED, DROPPED, THROTTLES
 from throttlectl.watch.watcher import DEFAULT_INTERVAL, DEFAULT_ROWS
 
 FUNCTIONS = 1000

@@ -3,7 +3,7 @@ import time
 from throttlectl.aws.alarms import list_alarms
 from throttlectl.aws.functions import get_pool
 from throttlectl.aws.metrics import lambda_metric
-from throttlectl.watch.consumers import culprit, top_consumers
+from throttlectl.findings.consumers import culprit, top_consumers
 
 
 def test_the_runaway_is_the_culprit(incident, aws):

@@ -1,9 +1,10 @@
+from throttlectl.account.readings import Readings, Window
 from throttlectl.aws.functions import get_pool
 from throttlectl.cli.views.tail_view import lay_out
 from throttlectl.common.errors import Failure
 from throttlectl.output.live_parts import plain
 from throttlectl.watch.feed import Update
-from throttlectl.watch.frame import Frame, Readings, Row, StageRow, Window
+from throttlectl.watch.frame import Frame, Row, StageRow
 
 
 def test_a_crowded_frame_fits_any_window_and_keeps_its_warning(sandbox, aws):

@@ -1,6 +1,6 @@
 import pytest
 
-from throttlectl.watch import series
+from throttlectl.account import series
 
 MINUTE = 1_800_000_000
 NOW = MINUTE + 20

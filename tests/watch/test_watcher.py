@@ -4,12 +4,12 @@ from concurrent.futures import wait
 import pytest
 
 from tests.watch.scenes import claim, publish
+from throttlectl.account.readings import THROTTLES
 from throttlectl.aws.metrics import DOLLARS_PER_METRIC
 from throttlectl.aws.session import Aws, Identity
 from throttlectl.cli.views.frame_words import elsewhere_words
 from throttlectl.common.errors import Failure, Refused
 from throttlectl.watch.feed import Feed
-from throttlectl.watch.frame import THROTTLES
 from throttlectl.watch.watcher import Watch, Watcher
 
 INTERVAL = 10

@@ -4,15 +4,14 @@ it is capped, is in a VPC, or has asynchronous events on a day when some were dr
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from throttlectl.account import series
+from throttlectl.account.readings import CONCURRENCY, DROPPED, THROTTLES
+from throttlectl.account.scan import listed_functions
 from throttlectl.aws.metrics import Metric, lambda_metric, read_metrics
 from throttlectl.aws.session import Aws
 from throttlectl.common.parallel import spawn
 from throttlectl.findings.snapshot import Load
 from throttlectl.limits.alarms.needs import CLAIMED
-from throttlectl.watch import series
-from throttlectl.watch.consumers import CONCURRENCY
-from throttlectl.watch.frame import DROPPED, THROTTLES
-from throttlectl.watch.scan import listed_functions
 
 _DAY = 86400
 

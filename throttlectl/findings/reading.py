@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import TypeVar
 
+from throttlectl.account.scan import CHEAP_TO_LIST
 from throttlectl.aws.alarms import list_alarms
 from throttlectl.aws.api_keys import KeyName, list_plan_keys
 from throttlectl.aws.functions import list_provisioned
@@ -29,7 +30,6 @@ from throttlectl.limits.plans.periods import day_of
 from throttlectl.limits.plans.usage import KeyUsage, current_period, usage_of, with_states
 from throttlectl.limits.tenants.tables import CounterTable
 from throttlectl.output.progress import Activity
-from throttlectl.watch.consumers import CHEAP_TO_LIST
 
 T = TypeVar("T")
 R = TypeVar("R")

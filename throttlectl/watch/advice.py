@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from throttlectl.account.readings import CONCURRENCY, DROPPED, THROTTLES
+from throttlectl.account.series import now_start
 from throttlectl.aws.alarms import Alarm
 from throttlectl.aws.errors import Denied
 from throttlectl.common.text import listing
+from throttlectl.findings.marks import changed_functions, killed_functions
 from throttlectl.limits.shedding.view import Shedding
-from throttlectl.watch.consumers import CONCURRENCY
-from throttlectl.watch.frame import DROPPED, THROTTLES, Frame
-from throttlectl.watch.marks import changed_functions, killed_functions
-from throttlectl.watch.series import now_start
+from throttlectl.watch.frame import Frame
 
 _MOST_NAMES = 3
 

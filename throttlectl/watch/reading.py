@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from throttlectl.account import series
+from throttlectl.account.readings import CLAIMED, CONCURRENCY, DROPPED, THROTTLES, Readings, Window
+from throttlectl.account.scan import STATISTICS
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.metrics import Metric, lambda_metric, read_metrics
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt, spawn
-from throttlectl.watch import series
-from throttlectl.watch.consumers import CONCURRENCY
-from throttlectl.watch.frame import CLAIMED, DROPPED, THROTTLES, Readings, Row, Window
+from throttlectl.watch.frame import Row
 from throttlectl.watch.reservations import Reserved
-from throttlectl.watch.scan import STATISTICS
 
 Group = Mapping[str, Metric]
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from throttlectl.account import series
+from throttlectl.account.readings import CONCURRENCY, Readings, Window
+from throttlectl.account.scan import Scan, listed_functions, scan
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt
-from throttlectl.watch import consumers, series
-from throttlectl.watch.consumers import CONCURRENCY
-from throttlectl.watch.frame import Elsewhere, Readings, Row, Window
-from throttlectl.watch.scan import Scan, listed_functions, scan
+from throttlectl.findings import consumers
+from throttlectl.watch.frame import Elsewhere, Row
 
 # The account's series and a function's can be a moment apart in a minute still being counted.
 _PARTIAL_SLACK = 0.2

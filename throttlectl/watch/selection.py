@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from throttlectl.watch.consumers import CONCURRENCY
-from throttlectl.watch.frame import DROPPED, THROTTLES, Row
-from throttlectl.watch.scan import Scan
+from throttlectl.account.readings import CONCURRENCY, DROPPED, THROTTLES
+from throttlectl.account.scan import Scan
+from throttlectl.watch.frame import Row
 
 _SURE_PLACES = 3
 

@@ -10,6 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
+from throttlectl.account import series
+from throttlectl.account.readings import CONCURRENCY, DROPPED, THROTTLES, Window
+from throttlectl.account.scan import CHEAP_TO_LIST, Scan
 from throttlectl.aws import functions
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.metrics import DOLLARS_PER_METRIC
@@ -19,14 +22,11 @@ from throttlectl.changes.reconcile import open_changes
 from throttlectl.changes.records import Change
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt, spawn
-from throttlectl.watch import series
+from throttlectl.findings.marks import changed_functions, killed_functions
 from throttlectl.watch.background import Background
-from throttlectl.watch.consumers import CHEAP_TO_LIST, CONCURRENCY
-from throttlectl.watch.frame import DROPPED, THROTTLES, Frame, Row, StageRow, Window
-from throttlectl.watch.marks import changed_functions, killed_functions
+from throttlectl.watch.frame import Frame, Row, StageRow
 from throttlectl.watch.reading import ACCOUNT, Group, read_data_age, read_rows
 from throttlectl.watch.reservations import Reservations
-from throttlectl.watch.scan import Scan
 from throttlectl.watch.scanner import Scanner
 from throttlectl.watch.selection import choose_rows
 

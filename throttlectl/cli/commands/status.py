@@ -19,8 +19,8 @@ def status(run: Run, table: TableOption = None, config: ConfigOption = None) -> 
     from throttlectl.aws.alarms import list_alarms
     from throttlectl.cli.views.status_view import show_status
     from throttlectl.common.parallel import attempt, spawn
+    from throttlectl.findings.shedders import read_shedders
     from throttlectl.limits.tenants.tables import check_table_option
-    from throttlectl.watch.shedders import read_shedders
     from throttlectl.watch.watcher import Watch, Watcher
 
     check_table_option(table)

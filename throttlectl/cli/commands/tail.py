@@ -94,7 +94,7 @@ def tail(
 
 
 def _minutes(since: str) -> int:
-    from throttlectl.watch.series import NOW_MINUTES
+    from throttlectl.account.series import NOW_MINUTES
 
     seconds = parse_span(since)
     if not 60 * NOW_MINUTES <= seconds <= _LONGEST_LOOK_BACK:

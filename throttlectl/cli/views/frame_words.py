@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from throttlectl.account import series
+from throttlectl.account.readings import CLAIMED, CONCURRENCY, DROPPED, THROTTLES
 from throttlectl.cli.views.history_report import change_document
 from throttlectl.common.errors import Tone
 from throttlectl.common.text import count, iso, percent, span
+from throttlectl.findings.consumers import BUSY_SHARE, Consumer
 from throttlectl.output.blocks import UNKNOWN, Cell, Table, Value
 from throttlectl.output.live_parts import Span
-from throttlectl.watch import series
-from throttlectl.watch.consumers import BUSY_SHARE, CONCURRENCY, Consumer
-from throttlectl.watch.frame import CLAIMED, DROPPED, THROTTLES, Elsewhere, Frame, Row
+from throttlectl.watch.frame import Elsewhere, Frame, Row
 
 _NOUNS = {THROTTLES: "throttle", DROPPED: "dropped event", CONCURRENCY: "running execution"}
 

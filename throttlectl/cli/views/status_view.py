@@ -7,6 +7,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from throttlectl.account.readings import DROPPED, THROTTLES
+from throttlectl.account.series import NOW_MINUTES, last_happened
 from throttlectl.aws.alarms import Alarm
 from throttlectl.cli.run import Run
 from throttlectl.cli.views import frame_words
@@ -14,11 +16,10 @@ from throttlectl.cli.views.history_report import person
 from throttlectl.cli.views.shed_report import shedding_document
 from throttlectl.common.errors import Failure, Note
 from throttlectl.common.text import count, iso, listing, span
+from throttlectl.findings.shedders import Shedders
 from throttlectl.output.blocks import Block, Format, Table
 from throttlectl.watch.advice import advise
-from throttlectl.watch.frame import DROPPED, THROTTLES, Frame
-from throttlectl.watch.series import NOW_MINUTES, last_happened
-from throttlectl.watch.shedders import Shedders
+from throttlectl.watch.frame import Frame
 
 _SIZES = ((5, 3), (4, 3), (3, 3), (3, 2), (3, 1), (2, 1))
 """Rows and open changes to show: the first that fits the screen."""

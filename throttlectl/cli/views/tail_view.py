@@ -4,10 +4,13 @@ import textwrap
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from throttlectl.account.readings import CONCURRENCY, DROPPED, THROTTLES, Readings
+from throttlectl.account.series import NOW_MINUTES
 from throttlectl.cli.views.frame_words import consumer_words, elsewhere_words, pool_words, state
 from throttlectl.cli.views.history_report import person
 from throttlectl.common.errors import Tone
 from throttlectl.common.text import count, listing, percent, printable, span
+from throttlectl.findings.consumers import BUSY_SHARE
 from throttlectl.output.live_parts import (
     FILLING_IN,
     Line,
@@ -19,10 +22,8 @@ from throttlectl.output.live_parts import (
     shorten,
     sparkline,
 )
-from throttlectl.watch.consumers import BUSY_SHARE, CONCURRENCY
 from throttlectl.watch.feed import Update
-from throttlectl.watch.frame import DROPPED, THROTTLES, Frame, Readings, Row
-from throttlectl.watch.series import NOW_MINUTES
+from throttlectl.watch.frame import Frame, Row
 
 _GAUGE = 20
 _WIDEST_TREND, _USUAL_TREND, _NARROWEST_TREND = 30, 15, 8

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from throttlectl.account import series
+from throttlectl.account.readings import THROTTLES
 from throttlectl.aws.access_logs import Refusal
 from throttlectl.aws.apis import Kind
 from throttlectl.aws.integrations import Integration
@@ -14,8 +16,6 @@ from throttlectl.findings.why.function_layers import function_layers
 from throttlectl.findings.why.layer import LATELY, Layer, State, unreadable
 from throttlectl.findings.why.route import Route
 from throttlectl.findings.why.traffic import Traffic
-from throttlectl.watch import series
-from throttlectl.watch.frame import THROTTLES
 
 
 def local_function(aws: Aws, integration: Integration | Failure) -> str | None:

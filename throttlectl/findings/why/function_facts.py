@@ -5,17 +5,17 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
+from throttlectl.account import series
+from throttlectl.account.readings import CLAIMED, CONCURRENCY, THROTTLES, Readings, Window
 from throttlectl.aws.functions import Pool, get_pool
 from throttlectl.aws.metrics import Metric, lambda_metric, read_metrics
 from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt, each, spawn
+from throttlectl.findings.consumers import Consumers, top_consumers
 from throttlectl.findings.why.traffic import summed
 from throttlectl.limits.functions.inventory import read_reservation
-from throttlectl.watch import series
-from throttlectl.watch.consumers import CONCURRENCY, Consumers, top_consumers
-from throttlectl.watch.frame import CLAIMED, THROTTLES, Readings, Window
 
 INVOCATIONS = "Invocations"
 POOL_IN_USE = "UnreservedConcurrentExecutions"

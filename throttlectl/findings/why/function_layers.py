@@ -3,17 +3,17 @@
 import math
 from dataclasses import replace
 
+from throttlectl.account import series
+from throttlectl.account.readings import THROTTLES
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure, Note
 from throttlectl.common.text import count, listing, percent, span
+from throttlectl.findings.consumers import BUSY_SHARE, FULL_SHARE
 from throttlectl.findings.why import function_relief as relief
 from throttlectl.findings.why.function_facts import INVOCATIONS, FunctionFacts, LambdaFacts
 from throttlectl.findings.why.layer import LATELY, Figures, Layer, State, per_second, unreadable
-from throttlectl.watch import series
-from throttlectl.watch.consumers import BUSY_SHARE, FULL_SHARE
-from throttlectl.watch.frame import THROTTLES
 
 _CALLS_A_SECOND_FOR_EACH = 10
 """Lambda also limits calls a second, to ten times the concurrency."""

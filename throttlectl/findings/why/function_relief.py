@@ -4,9 +4,9 @@ from throttlectl.aws.functions import Pool
 from throttlectl.aws.quotas import LAMBDA_CONCURRENCY, Quota, quota_increase_command
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure, Note
+from throttlectl.findings.consumers import culprit
 from throttlectl.findings.why.function_facts import FunctionFacts, LambdaFacts
 from throttlectl.findings.why.layer import MARGIN, round_up
-from throttlectl.watch.consumers import culprit
 
 _ALWAYS_SPARE = 0.1
 """Of the unreserved pool. Beyond that, only what is idle is offered to a reservation."""

@@ -7,12 +7,12 @@ from statistics import mean
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure, Note
 from throttlectl.common.text import did_you_mean, listing, span
+from throttlectl.findings.shedders import Shedders
 from throttlectl.findings.why.layer import Figures, Layer, State, unreadable
 from throttlectl.limits.shedding.view import Shedding
 from throttlectl.limits.tenants.counter import Counter
 from throttlectl.limits.tenants.reader import Survey
 from throttlectl.limits.tenants.wording import exactly
-from throttlectl.watch.shedders import Shedders
 
 
 def shedder_layer(aws: Aws, shedders: Shedders, was_named: bool) -> Layer:

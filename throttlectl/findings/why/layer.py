@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from throttlectl.account.series import NOW_MINUTES
 from throttlectl.common.errors import Failure, Note
-from throttlectl.watch.series import NOW_MINUTES
 
 Name = Literal[
     "key", "quota", "plan", "method", "stage", "account", "function", "pool", "shedder", "tenant"

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from throttlectl.account import series
 from throttlectl.aws.access_logs import Lines, LogFormat, Refusal, Request, read_lines
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import spawn
 from throttlectl.limits.stages.view import StageView
-from throttlectl.watch import series
 
 # Lines arrive late, so the newest would understate a rate.
 _DELIVERY_SECONDS = 30

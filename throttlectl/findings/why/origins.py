@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from throttlectl.account import series
 from throttlectl.aws.session import Aws
 from throttlectl.changes.records import Change
 from throttlectl.common.errors import Note
 from throttlectl.common.text import span
 from throttlectl.findings.why.layer import Layer, State
-from throttlectl.watch import series
 
 _MOST_REASON_CHARACTERS = 60
 

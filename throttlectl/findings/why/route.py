@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from throttlectl.account import series
 from throttlectl.aws.access_logs import Refusal
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure, Note
@@ -12,7 +13,6 @@ from throttlectl.findings.why.layer import LATELY
 from throttlectl.findings.why.log_sample import LogSample, log_obstacle
 from throttlectl.findings.why.traffic import RegionTraffic, Traffic
 from throttlectl.limits.stages.view import MethodLimit, StageView
-from throttlectl.watch import series
 
 NOTABLE_SHARE = 0.05
 """Fewer client errors than this are the 404s and 401s that any API has."""

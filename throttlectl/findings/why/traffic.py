@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from throttlectl.account import series
+from throttlectl.account.series import Points
 from throttlectl.aws.apis import Api, Kind, list_apis
 from throttlectl.aws.metrics import Metric, Series, read_metrics
 from throttlectl.aws.session import Aws
 from throttlectl.limits.stages.view import MethodLimit, StageView, stage_metrics
-from throttlectl.watch import series
-from throttlectl.watch.series import Points
 
 Dimensions = tuple[tuple[str, str], ...]
 

@@ -16,6 +16,7 @@ from throttlectl.changes.reconcile import open_changes
 from throttlectl.changes.records import Change
 from throttlectl.common.errors import Failure, NotFound, UsageError
 from throttlectl.common.parallel import attempt, each, spawn
+from throttlectl.findings.shedders import read_shedders
 from throttlectl.findings.why.backend import backend_layers, handler_layers_in_view, local_function
 from throttlectl.findings.why.clients import Client, StagePlans, read_client
 from throttlectl.findings.why.function_facts import LambdaFacts
@@ -35,7 +36,6 @@ from throttlectl.limits.stages.loading import load_stage
 from throttlectl.limits.stages.names import find_method
 from throttlectl.limits.stages.view import MethodLimit, StageView
 from throttlectl.limits.tenants.reader import Survey
-from throttlectl.watch.shedders import read_shedders
 from throttlectl.watch.watcher import aws_clock
 
 _MOST_KEYS_NAMED = 10

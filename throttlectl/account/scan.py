@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from throttlectl.account import series
 from throttlectl.aws.metrics import (
     RECENTLY_ACTIVE_SECONDS,
     lambda_metric,
@@ -10,8 +11,9 @@ from throttlectl.aws.metrics import (
     read_metrics,
 )
 from throttlectl.aws.session import Aws
-from throttlectl.watch import series
 
+CHEAP_TO_LIST = 200
+"""Up to this many functions, listing them all is quick enough for a one-off command."""
 STATISTICS = {
     "Throttles": "Sum",
     "Invocations": "Sum",

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from throttlectl.account import series
+from throttlectl.account.readings import CONCURRENCY
+from throttlectl.account.scan import CHEAP_TO_LIST, listed_functions, scan
 from throttlectl.aws import functions
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.functions import Pool
@@ -11,15 +14,10 @@ from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import each, spawn
 from throttlectl.limits.functions.inventory import read_reservation
-from throttlectl.watch import series
-from throttlectl.watch.scan import listed_functions, scan
 
-CONCURRENCY = "ConcurrentExecutions"
 BUSY_SHARE = 0.7
 """Of the account's limit: claimed concurrency from here on is a warning."""
 FULL_SHARE = 0.9
-CHEAP_TO_LIST = 200
-"""Up to this many functions, listing them all is quick enough for a one-off command."""
 _CULPRIT_SHARE = 0.4
 _NOTICEABLE_SHARE = 0.1
 
