@@ -32,7 +32,7 @@ _MAY_BE_REFUSED = "%429|THROTTLED|QUOTA_EXCEEDED%"
 
 _VARIABLE = re.compile(r"\$\{context\.([\w.]+)\}|\$context\.(\w+(?:\.\w+)*)")
 _STATUS, _NUMBER, _WORD = r"\d{3}|-|", r"\d+|-|", r"[\w$-]*?"
-# Variable: (the field that it fills, if any; what its values look like).
+# For each $context variable: the field that it fills, if any, and a pattern for its values.
 _KNOWN: dict[str, tuple[str | None, str]] = {
     "status": ("status", _STATUS),
     "httpMethod": ("verb", r"[A-Z]+|-|"),
@@ -61,13 +61,13 @@ class Refusal(StrEnum):
     HANDLER = "handler"
     """The backend itself answered 429."""
     UNTYPED = "untyped"
-    """A 429, in a format that does not say whose."""
+    """A 429, logged in a format that does not say who refused the request."""
 
 
 @dataclass(frozen=True)
 class Request:
     method: str | None
-    """As logged, so to be matched against the stage's methods and not shown."""
+    """The method as logged. It is untrusted: match it to the stage's methods, never show it."""
     key_id: str | None
     refusal: Refusal | None
 
@@ -78,11 +78,13 @@ class Lines:
     unreadable: int
     """Lines that do not fit the format."""
     seconds: float
-    """How much of the time asked for they cover."""
+    """How many of the seconds asked for these lines cover."""
     is_whole: bool
 
 
 class LogFormat:
+    """A stage's log format, compiled into a pattern that reads the lines it produced."""
+
     def __init__(self, stage: Stage, text: str) -> None:
         self._stage = stage
         self.fields: set[str] = set()
@@ -90,7 +92,8 @@ class LogFormat:
 
     @property
     def names_methods(self) -> bool:
-        return ({"verb", "path"} if self._stage.api.kind is Kind.REST else {"route"}) <= self.fields
+        needed = {"verb", "path"} if self._stage.api.kind is Kind.REST else {"route"}
+        return needed <= self.fields
 
     @property
     def names_keys(self) -> bool:
@@ -98,6 +101,7 @@ class LogFormat:
 
     @property
     def lacks(self) -> list[str]:
+        """The variables that would have to be added to the format for a full diagnosis."""
         is_rest = self._stage.api.kind is Kind.REST
         method = "httpMethod with $context.resourcePath" if is_rest else "routeKey"
         has = {
@@ -110,10 +114,12 @@ class LogFormat:
     def read(self, line: str) -> dict[str, str] | None:
         """The fields that have a value; None if the line does not fit."""
         match = self._pattern.fullmatch(line.strip())
-        return {k: v for k, v in match.groupdict().items() if v not in ("", "-")} if match else None
+        if not match:
+            return None
+        return {name: value for name, value in match.groupdict().items() if value not in ("", "-")}
 
     def is_ours(self, values: dict[str, str]) -> bool:
-        """Stages may share a log group."""
+        """Whether the line comes from this stage. Several stages may share a log group."""
         api, stage = self._stage.api.id, self._stage.name
         return (values.get("api", api), values.get("stage", stage)) == (api, stage)
 
@@ -125,8 +131,10 @@ class LogFormat:
 
     def _refusal(self, values: dict[str, str]) -> Refusal | None:
         type_, status = values.get("type"), values.get("status", "")
-        if type_ in ("THROTTLED", "QUOTA_EXCEEDED"):
-            return Refusal.THROTTLED if type_ == "THROTTLED" else Refusal.QUOTA
+        if type_ == "THROTTLED":
+            return Refusal.THROTTLED
+        if type_ == "QUOTA_EXCEEDED":
+            return Refusal.QUOTA
         if status.startswith("5") and values.get("lambda_status") == "429":
             return Refusal.LAMBDA
         if status != "429":
@@ -136,22 +144,35 @@ class LogFormat:
             return Refusal.QUOTA
         if "Too Many Requests" in message:
             return Refusal.THROTTLED
-        reached = {"backend", "lambda_status"}
-        if reached & values.keys() or (is_rest and {"type", "message"} & self.fields and not type_):
+        backend_fields = {"backend", "lambda_status"}
+        if backend_fields & values.keys():
             return Refusal.HANDLER
-        has_no_quotas = self._stage.api.kind is Kind.HTTP
-        return Refusal.THROTTLED if has_no_quotas and reached & self.fields else Refusal.UNTYPED
+        # A REST API describes each of its own refusals, so a 429 with no type is the backend's.
+        logs_errors = {"type", "message"} & self.fields
+        if is_rest and logs_errors and not type_:
+            return Refusal.HANDLER
+        # The backend was not reached, and an HTTP API has no quotas: only a throttle is left.
+        if self._stage.api.kind is Kind.HTTP and backend_fields & self.fields:
+            return Refusal.THROTTLED
+        return Refusal.UNTYPED
 
     def _compile(self, text: str) -> re.Pattern[str]:
-        """Free text runs to the first place where all fits up to the next free text. It is never
-        tried again, so that no line can take long."""
+        """Turn the format into a pattern, and note in `fields` what the format logs.
+
+        Each variable that holds free text starts a new atomic group. A group that has matched is
+        never tried again, so no line can make the pattern backtrack for long.
+        """
         pattern, end = "(?>", 0
         for variable in _VARIABLE.finditer(text):
             field, values = _KNOWN.get(variable[1] or variable[2], (None, ".*?"))
-            pattern += re.escape(text[end : variable.start()]) + (")(?>" if values == ".*?" else "")
-            is_new = field and field not in self.fields
-            pattern += f"(?P<{field}>{values})" if is_new else f"(?:{values})"
-            self.fields.update(filter(None, [field]))
+            pattern += re.escape(text[end : variable.start()])
+            if values == ".*?":
+                pattern += ")(?>"
+            if field and field not in self.fields:
+                pattern += f"(?P<{field}>{values})"
+                self.fields.add(field)
+            else:
+                pattern += f"(?:{values})"
             end = variable.end()
         return re.compile(rf"{pattern}{re.escape(text[end:])}\Z)", re.DOTALL)
 
@@ -162,7 +183,8 @@ def read_lines(
     """Oldest first, until the lines, pages or seconds allowed run out."""
     client = cast("CloudWatchLogsClient", aws.client("logs"))
     query: dict[str, Any] = {"startTime": int(start * 1000), "endTime": int(end * 1000) - 1}
-    query |= {"filterPattern": _MAY_BE_REFUSED} if only_refused else {}
+    if only_refused:
+        query["filterPattern"] = _MAY_BE_REFUSED
     deadline = time.monotonic() + _MOST_SECONDS
     requests: list[Request] = []
     lines, unreadable, reached = 0, 0, start

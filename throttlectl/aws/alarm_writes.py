@@ -10,7 +10,7 @@ from throttlectl.aws.pacing import Rate
 from throttlectl.aws.session import Aws
 
 PREFIX = "throttlectl-"
-"""Of every alarm that we write. The IAM policy allows no other."""
+"""The name of every alarm that we write starts with this. The IAM policy allows no other."""
 
 for _name in ("PutMetricAlarm", "DeleteAlarms"):
     declare(

@@ -12,7 +12,7 @@ from throttlectl.aws.session import Aws
 if TYPE_CHECKING:
     from botocore.model import StructureShape
 
-# On "*": with anything narrower, IAM withholds composite alarms.
+# The resource is "*", because with anything narrower IAM withholds composite alarms.
 declare("cloudwatch", "DescribeAlarms", rates=(Rate("DescribeAlarms", 9, 9),))
 
 PAGE_SIZE = 100
@@ -31,14 +31,14 @@ class Alarm:
     state_since: float | None
     actions_enabled: bool
     actions: tuple[str, ...]
-    """What it does on going into ALARM."""
+    """The ARNs that the alarm notifies or runs on going into ALARM."""
     metrics: tuple[Metric, ...]
-    """Every metric that it names, with dimensions sorted by name."""
+    """Every metric that the alarm reads, with dimensions sorted by name."""
     rule: str | None
     """A composite's rule over other alarms."""
     threshold: float | None
     definition: Definition = field(default_factory=dict, compare=False, repr=False)
-    """All of it, since an update overwrites whatever it leaves out."""
+    """The whole definition, since an update erases whatever it leaves out."""
 
     @property
     def is_firing(self) -> bool:
@@ -57,8 +57,10 @@ class Alarm:
 def list_alarms(aws: Aws, *, firing: bool = False, names: Sequence[str] = ()) -> list[Alarm]:
     """Metric and composite alarms by name: all, those in ALARM, or up to 100 `names`."""
     filters: dict[str, Any] = {"AlarmTypes": ["MetricAlarm", "CompositeAlarm"]}
-    filters |= {"StateValue": "ALARM"} if firing else {}
-    filters |= {"AlarmNames": list(names)} if names else {}
+    if firing:
+        filters["StateValue"] = "ALARM"
+    if names:
+        filters["AlarmNames"] = list(names)
     client = cloudwatch_client(aws)
     writable = client.meta.service_model.shape_for("PutMetricAlarmInput")
     members = frozenset(cast("StructureShape", writable).members)
@@ -72,6 +74,7 @@ def list_alarms(aws: Aws, *, firing: bool = False, names: Sequence[str] = ()) ->
 
 
 def _alarm(described: Mapping[str, Any], writable: frozenset[str]) -> Alarm:
+    # An alarm names either one metric directly, or several in metric math queries.
     queries = described.get("Metrics") or []
     stats = [query["MetricStat"] for query in queries if query.get("MetricStat")]
     if described.get("MetricName"):

@@ -49,14 +49,18 @@ def could_hold_a_value(name: str | None) -> bool:
 
 
 def with_safe_name(aws: Aws, key: ApiKey) -> ApiKey:
-    """Only the value itself shows whether a name holds it, so it is fetched, if that could be."""
+    """The key, with its secret value hidden from its name.
+
+    Only a comparison shows whether a name holds the value, so the value is fetched, but only for a
+    name that looks as if it could.
+    """
     if not could_hold_a_value(key.name):
         return key
     return _key(rest_client(aws).get_api_key(apiKey=key.id, includeValue=True))
 
 
 def list_keys(aws: Aws, prefix: str = "") -> Iterator[ApiKey]:
-    """The keys whose names start so. Case matters."""
+    """The keys whose names start with `prefix`. Case matters."""
     only: dict[str, Any] = {"nameQuery": prefix} if prefix else {}
     paginator = rest_client(aws).get_paginator("get_api_keys")
     for page in paginator.paginate(PaginationConfig={"PageSize": PAGE_SIZE}, **only):
@@ -90,7 +94,7 @@ def _key(item: Mapping[str, Any]) -> ApiKey:
 
 
 def _name(item: Mapping[str, Any]) -> str | None:
-    """Some keys are named after their own value."""
+    """The name with any secret hidden, because some keys are named after their own value."""
     name: str = item.get("name") or ""
     if value := item.get("value"):
         name = name.replace(value, HIDDEN)

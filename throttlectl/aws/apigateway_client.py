@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mypy_boto3_apigateway import APIGatewayClient
     from mypy_boto3_apigatewayv2 import ApiGatewayV2Client
 
-# One bucket for every call, v1 and v2. A sweep leaves 2 a second and half the burst.
+# Every call, v1 and v2, draws on one bucket. A sweep leaves others 2 a second and half the burst.
 SHARED_RATE = Rate("API Gateway", 10, 40, sweep=Rate("API Gateway sweep", 8, 20))
 PAGE_SIZE = 500
 

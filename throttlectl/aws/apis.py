@@ -87,7 +87,7 @@ class Api:
     name: str
     kind: Kind
     has_namesake: bool = field(default=False, compare=False)
-    """Another API has its name, or may have. Two such REST APIs also share their metrics."""
+    """Another API has, or may have, the same name. Two such REST APIs share their metrics."""
 
     @property
     def handle(self) -> str:
@@ -100,11 +100,11 @@ class Entry:
     """A stage's settings for one method or route, or its default."""
 
     key: str
-    """As AWS spells it."""
+    """The method or route as AWS spells it, or DEFAULT_KEY."""
     throttle: Throttle
     """Either number may be UNSET."""
     options: Options
-    """The rest of it (caching, logging, metrics), under AWS's names."""
+    """The other settings (caching, logging, metrics), under AWS's names."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Stage:
     entries: Mapping[str, Entry]
     """By key, the default (DEFAULT_KEY) included."""
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """They may hold secrets: never show or store them."""
+    """Stage variables may hold secrets: never show or store them."""
     access_log: AccessLog | None = None
     managed: bool = False
     """Made by quick create, and documented as not modifiable."""
@@ -156,7 +156,7 @@ def get_account_throttle(aws: Aws) -> Throttle:
 
 
 def list_apis(aws: Aws) -> list[Api]:
-    """Of all three kinds, by name."""
+    """The REST, HTTP and WebSocket APIs, sorted by name."""
     reading_v2 = spawn(list_v2_apis, aws)
     return marking_namesakes(list_rest_apis(aws) + reading_v2.result())
 
@@ -172,6 +172,7 @@ def list_v2_apis(aws: Aws) -> list[Api]:
 
 
 def marking_namesakes(apis: list[Api]) -> list[Api]:
+    """Sort the APIs, and mark each one whose name is also another API's name or id."""
     uses = Counter(word for api in apis for word in {api.name, api.id})
     marked = [replace(api, has_namesake=uses[api.name] > 1) for api in apis]
     return sorted(marked, key=lambda api: (api.name, api.id))
@@ -216,12 +217,14 @@ def list_methods(aws: Aws, api: Api, deployment_id: str | None) -> list[Method]:
     deployment = rest_client(aws).get_deployment(
         restApiId=api.id, deploymentId=deployment_id, embed=["apisummary"]
     )
-    # A deployment has at least one method, so no summary must not read as "nothing is served".
-    methods = {
+    methods: Mapping[str, Mapping[str, Any]] = {
         f"{verb} {path}": snapshot
         for path, verbs in deployment.get("apiSummary", {}).items()
         for verb, snapshot in verbs.items()
-    } or editable_methods(aws, api)
+    }
+    if not methods:
+        # Every deployment has a method, so a missing summary does not mean that nothing is served.
+        methods = editable_methods(aws, api)
     return [Method(name, method.get("apiKeyRequired", False)) for name, method in methods.items()]
 
 

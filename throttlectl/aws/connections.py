@@ -45,9 +45,9 @@ def prepare(session: Session) -> str:
     AWSHTTPSConnectionPool.ConnectionCls = _Connection
     chosen = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
     bundle = os.path.expanduser(chosen or str(get_cert_path(True)))
-    # OpenSSL parses it on another core while the first client is built. The thread is no daemon,
-    # because OpenSSL can crash if the interpreter exits beneath it.
-    threading.Thread(target=_trusting, args=(bundle,), daemon=False).start()
+    # OpenSSL parses the bundle on another core while the first client is built. The thread is no
+    # daemon, because OpenSSL can crash if the interpreter exits while it is working.
+    threading.Thread(target=_shared_context, args=(bundle,), daemon=False).start()
     return bundle
 
 
@@ -85,6 +85,8 @@ def _open_spare(host: str, port: int, bundle: str) -> "_Connection":
 
 
 class _Connection(AWSHTTPSConnection):
+    """An HTTPS connection that takes over a spare's socket, or shares the loaded CA bundle."""
+
     def connect(self) -> None:
         if self.cert_reqs != "CERT_REQUIRED" or self.cert_file:
             super().connect()  # urllib3 would write these settings into the shared context.
@@ -92,7 +94,7 @@ class _Connection(AWSHTTPSConnection):
             self.shake_hands()
 
     def shake_hands(self) -> None:
-        if self.ca_certs and (shared := _trusting(self.ca_certs)):
+        if self.ca_certs and (shared := _shared_context(self.ca_certs)):
             self.ssl_context = shared
         super().connect()
 
@@ -104,7 +106,8 @@ class _Connection(AWSHTTPSConnection):
                 return False
             if opening.done() and opening.exception():
                 continue
-            # A handshake that is under way ends sooner than a new one, and its failure is ours.
+            # A handshake that is under way ends sooner than a new one would, so wait for it. If it
+            # fails, this connection fails with the same error.
             spare = opening.result()
             if isinstance(spare.sock, ssl.SSLSocket) and _is_open(spare.sock):
                 break
@@ -117,7 +120,7 @@ class _Connection(AWSHTTPSConnection):
 
 
 def _is_open(connection: ssl.SSLSocket) -> bool:
-    """urllib3's own test would take the session tickets that follow a handshake for a goodbye."""
+    """urllib3's own test mistakes the session tickets after a handshake for a closed socket."""
     connection.setblocking(False)
     try:
         connection.recv(1)
@@ -126,8 +129,11 @@ def _is_open(connection: ssl.SSLSocket) -> bool:
     return False
 
 
-def _trusting(bundle: str) -> ssl.SSLContext | None:
-    """None if the bundle cannot be read. urllib3 then tries it too, and reports the fault."""
+def _shared_context(bundle: str) -> ssl.SSLContext | None:
+    """The TLS context that trusts this bundle.
+
+    None if the bundle cannot be read. urllib3 then tries the file itself, and reports the fault.
+    """
     with _loading, suppress(OSError):
         return _load(bundle)
     return None

@@ -38,7 +38,7 @@ _BATCH_ATTEMPTS = 8
 @dataclass(frozen=True)
 class TableFacts:
     key_types: Mapping[str, str]
-    """S, N or B by attribute, the partition key first."""
+    """The type (S, N or B) of each key attribute, the partition key first."""
     read_capacity: int | None
     """Provisioned read units a second, or an on-demand table's maximum; None if it has none."""
 
@@ -47,7 +47,7 @@ class TableFacts:
 class Page:
     items: Sequence[Item]
     next_key: Item | None
-    """An empty page may have one too."""
+    """Where the scan goes on, or None at its end. An empty page may have a next key too."""
     read_units: float
 
 
@@ -58,11 +58,11 @@ class Update:
     add: dict[str, Decimal] = field(default_factory=dict)
     assign: dict[str, str | Decimal | None] = field(default_factory=dict)
     require: list[tuple[str, str, str | Decimal | None]] = field(default_factory=list)
-    """(attribute, comparison, value). Being "=" to None is being absent."""
+    """Conditions, as (attribute, comparison, value). A value of None requires absence."""
 
 
 def describe_table(aws: Aws, table: str) -> TableFacts:
-    with _naming(aws, table):
+    with _naming_missing_table(aws, table):
         described = _client(aws).describe_table(TableName=table)["Table"]
     types = {a["AttributeName"]: a["AttributeType"] for a in described["AttributeDefinitions"]}
     keys = sorted(described["KeySchema"], key=lambda key: key["KeyType"])
@@ -76,6 +76,7 @@ def describe_table(aws: Aws, table: str) -> TableFacts:
 
 def get_items(aws: Aws, table: str, keys: Sequence[Item]) -> list[Item | None]:
     """The item for each key, read consistently; None where there is none."""
+    # BatchGetItem refuses a request that names one key twice.
     wanted = list({_identity(key, key): key for key in keys}.values())
     found = {
         _identity(item, keys[0]): item
@@ -91,7 +92,7 @@ def scan_page(
     client = _client(aws)
     client.meta.events.register("before-parse.dynamodb.Scan", _take_items, unique_id=__name__)
     start: dict[str, Any] = {"ExclusiveStartKey": after} if after else {}
-    with _naming(aws, table):
+    with _naming_missing_table(aws, table):
         reply = client.scan(
             TableName=table,
             Segment=segment,
@@ -109,6 +110,7 @@ def update_item(aws: Aws, table: str, key: Item, update: Update) -> bool:
     names: dict[str, str] = {}
     values: dict[str, str | Decimal] = {}
 
+    # Names and values travel as placeholders, so no user's text is ever read as an expression.
     def name(attribute: str) -> str:
         return names.setdefault(attribute, f"#n{len(names)}")
 
@@ -116,21 +118,29 @@ def update_item(aws: Aws, table: str, key: Item, update: Update) -> bool:
         values[placeholder := f":v{len(values)}"] = plain
         return placeholder
 
-    clauses = {
-        "SET": [f"{name(a)} = {value(v)}" for a, v in update.assign.items() if v is not None],
-        "ADD": [f"{name(a)} {value(amount)}" for a, amount in update.add.items()],
-        "REMOVE": [name(a) for a, v in update.assign.items() if v is None],
-    }
-    conditions = [
-        f"attribute_not_exists({name(a)})" if v is None else f"{name(a)} {comparison} {value(v)}"
-        for a, comparison, v in update.require
-    ]
+    clauses: dict[str, list[str]] = {"SET": [], "ADD": [], "REMOVE": []}
+    for attribute, assigned in update.assign.items():
+        if assigned is None:
+            clauses["REMOVE"].append(name(attribute))
+        else:
+            clauses["SET"].append(f"{name(attribute)} = {value(assigned)}")
+    for attribute, amount in update.add.items():
+        clauses["ADD"].append(f"{name(attribute)} {value(amount)}")
+    expression = " ".join(f"{verb} {', '.join(terms)}" for verb, terms in clauses.items() if terms)
+
+    conditions = []
+    for attribute, comparison, required in update.require:
+        if required is None:
+            conditions.append(f"attribute_not_exists({name(attribute)})")
+        else:
+            conditions.append(f"{name(attribute)} {comparison} {value(required)}")
+
     try:
-        with _naming(aws, table):
+        with _naming_missing_table(aws, table):
             _client(aws).update_item(
                 TableName=table,
                 Key=key,
-                UpdateExpression=" ".join(f"{c} {', '.join(t)}" for c, t in clauses.items() if t),
+                UpdateExpression=expression,
                 ConditionExpression=" AND ".join(conditions),
                 ExpressionAttributeNames={alias: attribute for attribute, alias in names.items()},
                 ExpressionAttributeValues=to_wire(values),
@@ -143,12 +153,12 @@ def update_item(aws: Aws, table: str, key: Item, update: Update) -> bool:
 
 
 def put_item(aws: Aws, table: str, item: Item) -> None:
-    with _naming(aws, table):
+    with _naming_missing_table(aws, table):
         _client(aws).put_item(TableName=table, Item=item)
 
 
 def delete_item(aws: Aws, table: str, key: Item) -> None:
-    with _naming(aws, table):
+    with _naming_missing_table(aws, table):
         _client(aws).delete_item(TableName=table, Key=key)
 
 
@@ -156,7 +166,7 @@ def _get_batch(aws: Aws, table: str, keys: Sequence[Item]) -> list[Item]:
     items: list[Item] = []
     request: Any = {table: {"Keys": keys, "ConsistentRead": True}}
     for attempt in range(_BATCH_ATTEMPTS):
-        with _naming(aws, table):
+        with _naming_missing_table(aws, table):
             reply = _client(aws).batch_get_item(RequestItems=request)
         items += reply.get("Responses", {}).get(table, [])
         if not (request := reply.get("UnprocessedKeys")):
@@ -166,13 +176,18 @@ def _get_batch(aws: Aws, table: str, keys: Sequence[Item]) -> list[Item]:
 
 
 def _identity(item: Item, key: Item) -> str:
+    """The item's values for the attributes of `key`, as text that a dict can be keyed by."""
     return json.dumps([item[name] for name in sorted(key)])
 
 
 def _take_items(
     response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object
 ) -> None:
-    """botocore walks every attribute only to return it as it came: most of a scan's CPU time."""
+    """Take a scan's items straight from the reply's JSON, before botocore parses it.
+
+    botocore would walk every attribute only to return it unchanged, which costs most of a scan's
+    CPU time.
+    """
     if response_dict["status_code"] == 200 and b'"Items"' in response_dict["body"]:
         reply = json.loads(response_dict["body"])
         customized_response_dict["Items"] = reply.pop("Items")
@@ -180,8 +195,8 @@ def _take_items(
 
 
 @contextmanager
-def _naming(aws: Aws, table: str) -> Iterator[None]:
-    """DynamoDB's own "not found" does not say what."""
+def _naming_missing_table(aws: Aws, table: str) -> Iterator[None]:
+    """DynamoDB's own "not found" does not say which table is missing."""
     try:
         yield
     except Missing:

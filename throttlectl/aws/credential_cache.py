@@ -17,7 +17,7 @@ class FileCache:
         self._read: dict[str, Any] = {}
 
     def __contains__(self, key: str) -> bool:
-        """Keeps what it read, since another program may change the file before it is asked for."""
+        """The entry is kept, since another program may change the file before botocore asks."""
         try:
             entry = json.loads((self._folder / f"{key}.json").read_bytes())
             self._read[key] = entry
@@ -55,10 +55,10 @@ class RoleCache(FileCache):
         self._offered_keys: set[str] = set()
 
     def reject_offered(self) -> bool:
-        """Pass over the entries that were read so far. Says whether there were any."""
-        is_news = not self._offered_keys <= self._rejected_keys
+        """Stop offering the entries read so far. Returns whether any is newly rejected."""
+        has_new_rejects = not self._offered_keys <= self._rejected_keys
         self._rejected_keys |= self._offered_keys
-        return is_news
+        return has_new_rejects
 
     def _is_usable(self, entry: Any) -> bool:
         held = entry["Credentials"]

@@ -18,7 +18,7 @@ _MOST_CHARACTERS = 300
 
 class CheckedProcessProvider(ProcessProvider):
     def __init__(self, session: Session, profile: str) -> None:
-        super().__init__(profile, lambda: session.full_config, popen=_Process)
+        super().__init__(profile, lambda: session.full_config, popen=_TimedProcess)
         self._profile = profile
         self._command = session.full_config["profiles"].get(profile, {}).get("credential_process")
 
@@ -36,7 +36,7 @@ class CheckedProcessProvider(ProcessProvider):
             ending = f": {said.rstrip('.')}" if said else " and gave no reason"
             raise self._broken(f"exited with {error.returncode}{ending}") from None
         except (json.JSONDecodeError, UnicodeDecodeError, AttributeError):
-            # What it printed may hold a secret, so it is not quoted.
+            # The program's output may hold a secret, so it is not quoted.
             raise self._broken("printed something other than one JSON object") from None
         except CredentialRetrievalError as error:
             raise self._broken(f"printed unusable JSON: {str(error).partition(': ')[2]}") from None
@@ -50,9 +50,12 @@ class CheckedProcessProvider(ProcessProvider):
         )
 
 
-class _Process(subprocess.Popen[bytes]):
+class _TimedProcess(subprocess.Popen[bytes]):
     def communicate(self, input: Any = None, timeout: float | None = None) -> tuple[bytes, bytes]:
-        """At a terminal it may be waiting for the user, who can press Ctrl-C. Cron cannot."""
+        """Only an unattended run gets a time limit.
+
+        At a terminal the program may be waiting for the user, who can press Ctrl-C.
+        """
         is_attended = any(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
         with self:
             try:

@@ -8,8 +8,6 @@ does no work, and `call` has it renewed between attempts.
 import os
 import threading
 import time
-from contextlib import AbstractContextManager
-from typing import Protocol
 
 from botocore.credentials import (
     CredentialResolver,
@@ -22,6 +20,7 @@ from botocore.exceptions import NoCredentialsError
 from botocore.session import Session
 
 from throttlectl.aws.errors import AwsError, BadCredentials, Unreachable
+from throttlectl.aws.terminal import Terminal
 
 _RENEW_AHEAD_SECONDS = 120
 _SECONDS_BETWEEN_TRIES = 15.0
@@ -36,16 +35,8 @@ _SIGN_IN_SETTINGS = {
 }
 
 
-class Terminal(Protocol):
-    def reserved(self) -> AbstractContextManager[None]:
-        """Keep progress displays off the screen meanwhile."""
-
-    def ask(self, question: str) -> str | None:
-        """The line that the user typed, or None if nobody can be asked."""
-
-
 class SignIn:
-    """One for a whole command, so that all its threads and regions share one MFA code."""
+    """A command has one of these, so that all its threads and regions share one MFA code."""
 
     def __init__(self, terminal: Terminal | None = None) -> None:
         self._terminal = terminal
@@ -58,7 +49,7 @@ class SignIn:
         with self._lock:
             self._session: Session | None = None
             self._source: Credentials | None = None
-            self._copy = _Copy()
+            self._copy = _SigningCopy()
             self._failure: AwsError | None = None
             self._next_try = 0.0
 
@@ -89,13 +80,13 @@ class SignIn:
                 raise failure
 
     def replace(self, expired_key: str) -> bool:
-        """AWS says that this key has expired. Says whether there is another to try now."""
+        """Renew a key that AWS calls expired. Returns whether there is another to try now."""
         with self._lock:
             is_renewable = isinstance(self._source, RefreshableCredentials)
             if is_renewable and self.access_key == expired_key:
-                is_news = expired_key not in self._rejected_keys
+                is_newly_rejected = expired_key not in self._rejected_keys
                 self._rejected_keys.add(expired_key)
-                if is_news or time.monotonic() >= self._next_try:
+                if is_newly_rejected or time.monotonic() >= self._next_try:
                     self._fetch()
             return self.access_key != expired_key
 
@@ -125,6 +116,7 @@ class SignIn:
         try:
             settings = session.get_scoped_config().keys()
             if settings & _SIGN_IN_SETTINGS or "AWS_WEB_IDENTITY_TOKEN_FILE" in os.environ:
+                # Plain keys need none of this, so they do not pay for importing it.
                 from throttlectl.aws.providers import Providers
 
                 return Providers(session, self._terminal, self._rejected_keys).sign_in(_resolve)
@@ -160,7 +152,7 @@ def _check_account(before: str | None, after: str | None) -> None:
         )
 
 
-class _Copy(Credentials):
+class _SigningCopy(Credentials):
     """What clients sign with. It also stands in for their session's credential provider."""
 
     def __init__(self) -> None:

@@ -37,7 +37,7 @@ SIGN_IN = "Sign in (for SSO: aws sso login), or choose a profile with --profile.
 
 
 class AwsError(Failure):
-    """AWS said no, or did not say."""
+    """AWS refused a call, or did not answer it."""
 
     code = ""
     said = ""
@@ -71,7 +71,7 @@ class Unreachable(AwsError):
     """No answer came."""
 
     silent = False
-    """Nothing refused the call either, so waiting longer may help."""
+    """The call timed out or was cut off, rather than refused, so waiting longer may help."""
 
 
 def translate(error: Exception, operation: Operation, endpoint: str) -> AwsError:
@@ -92,7 +92,7 @@ def translate(error: Exception, operation: Operation, endpoint: str) -> AwsError
 
 
 def unreachable(error: exceptions.BotoCoreError, endpoint: str, purpose: str) -> Unreachable:
-    """For a failure of the network, a proxy or TLS."""
+    """Explain a failure of the network, a proxy or TLS."""
     cause = str(error.kwargs.get("error", ""))
     if isinstance(error, exceptions.ProxyConnectionError):
         proxy = without_login(str(error.kwargs.get("proxy_url")))
@@ -177,8 +177,9 @@ def _is_bare(response: Mapping[str, Any]) -> bool:
 def _denial(operation: Operation, said: str) -> Denied:
     """AWS's own message names what is missing, which may be another action or another policy."""
     needs = list(operation.actions) or [operation.name]
-    if named := re.search(r"not authorized to perform: ([\w-]+:\w+)", said):
-        needs += [] if named[1] in needs else [named[1]]
+    named = re.search(r"not authorized to perform: ([\w-]+:\w+)", said)
+    if named and named[1] not in needs:
+        needs.append(named[1])
     message = f"Access denied: this needs {' and '.join(needs)}"
     blocker = re.search(r"(?:explicit deny in an?|because no) ([\w -]+? (?:policy|boundary))", said)
     if blocker and "because no identity-based" not in blocker[0]:

@@ -1,4 +1,4 @@
-"""Lambda functions and their concurrency. Environment variables and code URLs stop here."""
+"""Lambda functions and their concurrency. Environment variables and code URLs are dropped here."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Function:
     managed_instances: bool
     durable: bool
     fits_edge: bool
-    """Uses nothing that Lambda@Edge forbids."""
+    """The function uses nothing that Lambda@Edge forbids, so it could be running at the edge."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def set_reservation(aws: Aws, name: str, reserved: int | None) -> None:
 
 
 def list_provisioning(aws: Aws, name: str) -> dict[str, Provisioning]:
-    """By alias or version."""
+    """The function's provisioned concurrency, by alias or version."""
     paginator = lambda_client(aws).get_paginator("list_provisioned_concurrency_configs")
     return {
         item["FunctionArn"].rpartition(":")[2]: Provisioning(
@@ -175,6 +175,9 @@ def _function(aws: Aws, configuration: Mapping[str, Any]) -> Function:
     in_vpc = bool(configuration.get("VpcConfig", {}).get("SubnetIds"))
     dead_letter_arn = configuration.get("DeadLetterConfig", {}).get("TargetArn") or None
     has_variables = configuration.get("Environment", {}).get("Variables")
+    edge_forbids = in_vpc or dead_letter_arn or has_variables or configuration.get("Layers")
+    has_edge_runtime = configuration.get("Runtime", "").startswith(("nodejs", "python"))
+    has_edge_timeout = configuration.get("Timeout", 0) <= _MOST_EDGE_SECONDS
     return Function(
         name=split_function_arn(arn)[0],
         arn=arn,
@@ -183,7 +186,5 @@ def _function(aws: Aws, configuration: Mapping[str, Any]) -> Function:
         in_vpc=in_vpc,
         managed_instances=bool(configuration.get("CapacityProviderConfig")),
         durable=bool(configuration.get("DurableConfig")),
-        fits_edge=not (in_vpc or dead_letter_arn or has_variables or configuration.get("Layers"))
-        and configuration.get("Runtime", "").startswith(("nodejs", "python"))
-        and configuration.get("Timeout", 0) <= _MOST_EDGE_SECONDS,
+        fits_edge=has_edge_runtime and has_edge_timeout and not edge_forbids,
     )

@@ -35,7 +35,7 @@ def functions_tagged(aws: Aws, tags: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def functions_in_stack(aws: Aws, stack: str) -> Iterator[str]:
-    """Those of nested stacks too."""
+    """The names of the stack's functions, including those of its nested stacks."""
     client = cast("CloudFormationClient", aws.client("cloudformation"))
     for page in client.get_paginator("list_stack_resources").paginate(StackName=stack):
         for resource in page["StackResourceSummaries"]:

@@ -1,4 +1,4 @@
-"""The Lambda function behind each method. Stage variables and backends' URLs stop here."""
+"""The Lambda function behind each method. Stage variables and backends' URLs are dropped here."""
 
 import json
 import re
@@ -31,7 +31,7 @@ class Integration:
     region: str | None = None
     account: str | None = None
     is_proxy: bool = False
-    """Only then is the function's failure sure to reach the client as a 5xx."""
+    """Only with a proxy integration is the function's failure sure to reach the client as a 5xx."""
     is_draft: bool = False
     """From the API's editable definition, because the deployed one could not be read."""
 
@@ -51,15 +51,17 @@ def list_integrations(aws: Aws, stage: Stage) -> dict[str, Integration]:
     except (Denied, BadCredentials, Unreachable):
         raise
     except AwsError:
-        pass  # an export renders the whole API, so it can fail where a plain read does not
-    return {
-        name: replace(
-            _integration(found.get("type", ""), found.get("uri", ""), stage.variables),
-            is_draft=True,
-        )
-        for name, method in editable_methods(aws, stage.api).items()
-        if (found := method.get("methodIntegration"))
-    }
+        pass  # An export renders the whole API, so it can fail where a plain read does not.
+    return _drafts(aws, stage)
+
+
+def _drafts(aws: Aws, stage: Stage) -> dict[str, Integration]:
+    drafts = {}
+    for name, method in editable_methods(aws, stage.api).items():
+        if found := method.get("methodIntegration"):
+            draft = _integration(found.get("type", ""), found.get("uri", ""), stage.variables)
+            drafts[name] = replace(draft, is_draft=True)
+    return drafts
 
 
 def _deployed(aws: Aws, stage: Stage) -> dict[str, Integration]:
@@ -71,14 +73,16 @@ def _deployed(aws: Aws, stage: Stage) -> dict[str, Integration]:
         parameters={"extensions": "integrations"},
         accepts="application/json",
     )
-    return {
-        f"{'ANY' if verb == _ANY else verb.upper()} {path}": _integration(
-            found.get("type", ""), found.get("uri", ""), stage.variables
-        )
-        for path, verbs in json.load(export["body"]).get("paths", {}).items()
-        for verb, operation in verbs.items()
-        if isinstance(operation, dict) and (found := operation.get(_INTEGRATION))
-    }
+    deployed = {}
+    for path, verbs in json.load(export["body"]).get("paths", {}).items():
+        for verb, operation in verbs.items():
+            # Beside its verbs, a path may hold other members, such as a list of parameters.
+            if isinstance(operation, dict) and (found := operation.get(_INTEGRATION)):
+                method = "ANY" if verb == _ANY else verb.upper()
+                deployed[f"{method} {path}"] = _integration(
+                    found.get("type", ""), found.get("uri", ""), stage.variables
+                )
+    return deployed
 
 
 def _integration(type_: str, uri: str, variables: Mapping[str, str]) -> Integration:

@@ -83,7 +83,7 @@ def list_invokers(aws: Aws, name: str, qualifier: str) -> list[Invoker]:
 
 
 def list_async_settings(aws: Aws, name: str) -> dict[str, AsyncSettings]:
-    """By qualifier, for those that have any. An alias does not inherit the function's."""
+    """The settings of each qualifier that has any. An alias does not inherit the function's."""
     paginator = lambda_client(aws).get_paginator("list_function_event_invoke_configs")
     found = {}
     for page in paginator.paginate(FunctionName=name, PaginationConfig={"PageSize": 50}):
@@ -101,15 +101,17 @@ def _services(statement: dict[str, Any]) -> list[str]:
     named = _as_list(principal.get("Service")) if isinstance(principal, dict) else []
     if named:
         return [service.partition(".amazonaws.")[0] for service in named]
-    return [
-        arn.split(":")[2]
-        for condition in statement.get("Condition", {}).values()
-        for key, value in condition.items()
-        if key.lower() == "aws:sourcearn"
-        for arn in _as_list(value)
-        if arn.count(":") >= 5
-    ]
+    # With no service as its principal, a statement may still name one in a source ARN.
+    source_arns = []
+    for condition in statement.get("Condition", {}).values():
+        for key, value in condition.items():
+            if key.lower() == "aws:sourcearn":
+                source_arns += _as_list(value)
+    return [arn.split(":")[2] for arn in source_arns if arn.count(":") >= 5]
 
 
 def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    """A policy may give one value where it could give a list."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]

@@ -78,8 +78,10 @@ def list_metrics(
     It covers two weeks, or three hours if `recent`. A new series may be missing for 15 minutes.
     """
     filters: dict[str, Any] = {"Namespace": namespace, "MetricName": name}
-    filters |= {"Dimensions": [{"Name": key} for key in having]} if having else {}
-    filters |= {"RecentlyActive": "PT3H"} if recent else {}
+    if having:
+        filters["Dimensions"] = [{"Name": key} for key in having]
+    if recent:
+        filters["RecentlyActive"] = "PT3H"
     for page in cloudwatch_client(aws).get_paginator("list_metrics").paginate(**filters):
         for metric in page["Metrics"]:
             yield {each["Name"]: each["Value"] for each in metric.get("Dimensions", [])}
@@ -107,7 +109,8 @@ def _read_batch(
         for result in page["MetricDataResults"]:
             metric = by_id[result["Id"]]
             status = result["StatusCode"]
-            if status != "Complete" and not (status == "PartialData" and page.get("NextToken")):
+            continues_on_next_page = status == "PartialData" and page.get("NextToken")
+            if status != "Complete" and not continues_on_next_page:
                 messages = (*result.get("Messages", ()), *page.get("Messages", ()))
                 why = ": ".join([status, *(m["Value"] for m in messages if m.get("Value"))])
                 raise AwsError(f"CloudWatch could not read {metric.name} ({why}). Try again.")

@@ -11,7 +11,7 @@ from botocore.loaders import JSONFileLoader, Loader
 
 class _PlainFileLoader(JSONFileLoader):
     def load_file(self, file_path: str) -> Any:
-        """Into dicts, which keep their order and parse twice as fast as botocore's OrderedDicts."""
+        """Load into plain dicts, which parse twice as fast as botocore's OrderedDicts."""
         with (
             suppress(FileNotFoundError, NotADirectoryError),
             open(f"{file_path}.json", "rb") as plain,
@@ -26,6 +26,8 @@ class _PlainFileLoader(JSONFileLoader):
 
 
 class _AnyService(list[str]):
+    """A list of services that claims to hold every name."""
+
     def __contains__(self, service: object) -> bool:
         return True
 

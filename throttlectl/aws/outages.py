@@ -12,12 +12,14 @@ R = TypeVar("R")
 
 
 class Outages:
+    """Counts the reads in a row that could not reach AWS or sign in."""
+
     def __init__(self, most_in_a_row: int) -> None:
         self._most = most_in_a_row
         self._seen: list[Failure] = []
 
     def attempt(self, read: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R | Failure:
-        """Like `parallel.attempt`, until it gives up and repeats the last outage."""
+        """Like `parallel.attempt`, but after too many outages return the last without reading."""
         if len(seen := self._seen) >= self._most:
             return seen[-1]
         result = attempt(read, *args, **kwargs)

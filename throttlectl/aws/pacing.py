@@ -47,6 +47,8 @@ class Pacer:
     def _take(self, operation: str, rate: Rate) -> None:
         with self._lock:
             now = time.monotonic()
+            # The bucket is kept as the time at which it will be full again. Each call pushes that
+            # time back by one token's worth, and waits while it is over a burst away.
             refilled_at = max(self._refilled_at.get(rate, now), now) + 1 / rate.per_second
             self._refilled_at[rate] = refilled_at
         seconds = refilled_at - rate.burst / rate.per_second - now

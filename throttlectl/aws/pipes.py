@@ -1,5 +1,8 @@
-"""EventBridge Pipes that invoke a function. They poll a source as a trigger does, so they are
-described as triggers. A pipe's input templates and HTTP headers stop here."""
+"""EventBridge Pipes that invoke a function.
+
+A pipe polls a source as a trigger does, so it is described as a trigger. Its input templates and
+HTTP headers are dropped region_and_account.
+"""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
@@ -35,11 +38,12 @@ _AS_A_TRIGGERS_STATE = {
 
 
 def list_pipes(aws: Aws) -> list[Trigger]:
-    """All of the region's. AWS's filter by target would miss a function used as enrichment."""
+    """Every pipe in the region. AWS's filter by target would miss an enrichment function."""
     pages = _client(aws).get_paginator("list_pipes").paginate(PaginationConfig={"PageSize": 100})
-    found = [
-        trigger for page in pages for pipe in page["Pipes"] for trigger in _triggers(aws, pipe)
-    ]
+    found = []
+    for page in pages:
+        for pipe in page["Pipes"]:
+            found += _triggers(aws, pipe)
     return [trigger for trigger in found if trigger.state != "Deleting"]
 
 
@@ -65,14 +69,15 @@ def set_running(aws: Aws, name: str, running: bool) -> None:
 
 def _triggers(aws: Aws, pipe: Mapping[str, Any]) -> list[Trigger]:
     aws.learn_account(pipe["Arn"])
-    here = pipe["Arn"].split(":")[3:5]
+    region_and_account = pipe["Arn"].split(":")[3:5]
     qualifiers = dict(
         split_function_arn(arn)
         for arn in (pipe.get("Enrichment", ""), pipe.get("Target", ""))
-        if arn.split(":")[2:5] == ["lambda", *here]
+        if arn.split(":")[2:5] == ["lambda", *region_and_account]
     )
     # After a failed update or deletion, a pipe is taken to do what it was last asked to.
     as_asked = "Disabled" if pipe.get("DesiredState") == "STOPPED" else "Enabled"
+    # Beside any filter, the parameters hold one block, which is named after the kind of source.
     by_kind = pipe.get("SourceParameters", {})
     polling: Mapping[str, Any] = next((v for k, v in by_kind.items() if k != "FilterCriteria"), {})
     record_age = polling.get("MaximumRecordAgeInSeconds", -1)

@@ -23,18 +23,22 @@ def build_policy(
     account: str | None,
     tables: Sequence[str],
 ) -> dict[str, Any]:
+    # An adapter declares its operations when it is imported.
     for module in pkgutil.iter_modules(throttlectl.aws.__path__, "throttlectl.aws."):
         importlib.import_module(module.name)
     scope = {"partition": partition, "region": region or "*", "account": account or "*"}
     resources_by_action: dict[str, set[str]] = defaultdict(set)
     for operation in OPERATIONS.values():
-        if not (read_only and operation.writes):
-            for action in operation.actions:
-                resources_by_action[action] |= {
-                    pattern.format(table=table, **scope)
-                    for pattern in operation.resources
-                    for table in tables
-                }
+        if read_only and operation.writes:
+            continue
+        arns = {
+            pattern.format(table=table, **scope)
+            for pattern in operation.resources
+            for table in tables
+        }
+        for action in operation.actions:
+            resources_by_action[action] |= arns
+    # Actions on the same resources share a statement, which keeps the policy short.
     actions_by_resources: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for action, resources in sorted(resources_by_action.items()):
         actions_by_resources[tuple(sorted(resources))].append(action)
@@ -46,9 +50,10 @@ def build_policy(
 
 
 def partition_in_force(profile: str | None, region: str | None) -> str:
-    """That of the region that any other command would use. IAM refuses another partition's ARNs."""
+    """The partition of the region in force. IAM refuses another partition's ARNs."""
     session = Session(profile=profile)
-    session.register_component("data_loader", shared_loader())  # It needs no profile to exist.
+    # botocore's own loader would fail if the profile does not exist, and this one does not.
+    session.register_component("data_loader", shared_loader())
     region = region_in_force(session, region)
     try:
         return session.get_partition_for_region(region) if region else "aws"

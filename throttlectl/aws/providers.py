@@ -22,9 +22,9 @@ from botocore.utils import get_login_token_cache_directory
 from throttlectl.aws.connections import CONNECT_SECONDS
 from throttlectl.aws.credential_cache import FileCache, RoleCache
 from throttlectl.aws.credential_process import CheckedProcessProvider
-from throttlectl.aws.credentials import Terminal
 from throttlectl.aws.errors import EXPIRED, BadCredentials
 from throttlectl.aws.sign_in_errors import is_wrong_mfa_code
+from throttlectl.aws.terminal import Terminal
 from throttlectl.common.text import command_line
 
 R = TypeVar("R")
@@ -39,6 +39,8 @@ _CONFIG = Config(
 
 
 class Providers:
+    """One attempt to sign in with a profile that names a role, SSO or a program."""
+
     def __init__(
         self, session: Session, terminal: Terminal | None, rejected_keys: set[str]
     ) -> None:
@@ -57,11 +59,10 @@ class Providers:
                 try:
                     return resolve(self._resolver())
                 except ClientError as error:
-                    # By this machine's clock, a cached link of a chain may only seem to be valid.
-                    if (
-                        error.response.get("Error", {}).get("Code") in EXPIRED
-                        and self._roles.reject_offered()
-                    ):
+                    # A cached role that this machine's clock calls valid may have expired by AWS's
+                    # clock. If so, sign in again without the cached roles.
+                    has_expired = error.response.get("Error", {}).get("Code") in EXPIRED
+                    if has_expired and self._roles.reject_offered():
                         continue
                     self._mfa_tries += 1
                     if not is_wrong_mfa_code(error) or self._mfa_tries >= _MFA_TRIES:
@@ -72,7 +73,7 @@ class Providers:
         """The usual chain in the usual order, with our providers in the place of botocore's."""
         session = self._session
         usual = create_credential_resolver(session)
-        builder = _Builder(session, self._roles)
+        builder = _ProfileProviders(session, self._roles)
         sources = [
             EnvProvider(),
             usual.get_provider("container-role"),
@@ -113,7 +114,7 @@ class Providers:
         )
 
 
-class _Builder(ProfileProviderBuilder):
+class _ProfileProviders(ProfileProviderBuilder):
     """Makes the providers of one profile, which may be the source of another's role."""
 
     def __init__(self, session: Session, roles: Any) -> None:

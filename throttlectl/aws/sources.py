@@ -29,12 +29,12 @@ _NO_SUCH_QUEUE = ("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist"
 class Queue:
     waiting: int
     in_flight: int
-    """Received and not yet deleted. They return to the queue if their function fails."""
+    """Messages received and not yet deleted. They return to the queue if their function fails."""
     retention: int
 
 
 def queue_url(aws: Aws, arn: str) -> str:
-    """Built from the ARN, because asking for it would cost a kill one more round trip."""
+    """The URL is built from the ARN, because asking AWS would cost a kill a round trip."""
     owner, name = arn.split(":")[4:6]
     return f"{_sqs(aws).meta.endpoint_url.rstrip('/')}/{owner}/{name}"
 

@@ -34,9 +34,9 @@ class Trigger:
     reports_batch_failures: bool
     modified_at: float | None
     topic: str | None = None
-    """What it reads within its source: a Kafka topic, a broker's queue or a collection."""
+    """What the trigger reads within its source: a Kafka topic, a broker's queue or a collection."""
     is_pipe: bool = False
-    """It is an EventBridge Pipe, and `uuid` is the pipe's name."""
+    """True for an EventBridge Pipe, whose `uuid` is the pipe's name."""
 
     @property
     def target(self) -> str:
@@ -67,7 +67,7 @@ class Trigger:
 
     @property
     def enabled(self) -> bool | None:
-        """Where it is or is heading; None while the state does not tell."""
+        """Whether the trigger is on, or turning on. None while its state does not tell."""
         if self.state in ("Creating", "Updating"):
             return None
         return self.state in ("Enabled", "Enabling")
@@ -78,7 +78,7 @@ class Trigger:
 
 
 def list_triggers(aws: Aws) -> list[Trigger]:
-    """All of the region's. AWS's filter by name would miss those on aliases and versions."""
+    """Every trigger in the region. AWS's filter by name would miss aliases and versions."""
     paginator = lambda_client(aws).get_paginator("list_event_source_mappings")
     return [
         _trigger(aws, mapping)
@@ -132,10 +132,8 @@ def _trigger(aws: Aws, mapping: Mapping[str, Any]) -> Trigger:
 
 
 def _topic(mapping: Mapping[str, Any]) -> str | None:
+    if names := mapping.get("Topics") or mapping.get("Queues"):
+        return ",".join(names)
     database = mapping.get("DocumentDBEventSourceConfig", {})
     collection = [database[key] for key in ("DatabaseName", "CollectionName") if key in database]
-    return (
-        ",".join(mapping.get("Topics") or mapping.get("Queues") or [])
-        or ".".join(collection)
-        or None
-    )
+    return ".".join(collection) or None

@@ -28,7 +28,7 @@ declare_gateway(
     "GET", "GetUsagePlans", "GetUsagePlan", "GetUsage", on=("/usageplans", "/usageplans/*")
 )
 declare_gateway("PATCH", "UpdateUsagePlan", on=("/usageplans/*",), own_rate=_UPDATE_RATE)
-# It sets an absolute number, so sending it again cannot double a grant.
+# UpdateUsage sets an absolute number, so sending it again cannot double a grant.
 declare_gateway("PATCH", "UpdateUsage", on=("/usageplans/*/keys/*/usage",))
 
 
@@ -58,7 +58,7 @@ class PlanStage:
 
 @dataclass(frozen=True)
 class UsagePlan:
-    """Its limits apply to each key separately, summed over its stages."""
+    """A plan's limits apply to each key separately, summed over the plan's stages."""
 
     id: str
     name: str
@@ -80,7 +80,7 @@ class Counts:
     daily: Sequence[int]
     """Requests on each day asked for, oldest first."""
     remaining: int
-    """Left of the quota on the last day. Meaningless if the plan has none."""
+    """What was left of the quota on the last day. It means nothing if the plan has no quota."""
 
 
 def list_plans(aws: Aws, key_id: str | None = None) -> list[UsagePlan]:
@@ -119,7 +119,7 @@ def method_patches(stage_id: str, method: str, new: Throttle | None) -> list["Pa
 def get_counts(
     aws: Aws, plan_id: str, first: date, last: date, key_id: str | None = None
 ) -> dict[str, Counts]:
-    """By key id. Keys with no traffic may be missing."""
+    """Each key's counts, by key id. Keys with no traffic may be missing."""
     only: dict[str, Any] = {"keyId": key_id} if key_id else {}
     pages = (
         rest_client(aws)
@@ -132,12 +132,13 @@ def get_counts(
             **only,
         )
     )
-    return {
-        id_: Counts([used for used, _ in days], days[-1][1])
-        for page in pages
-        for id_, days in page.get("items", {}).items()
-        if days
-    }
+    counts = {}
+    for page in pages:
+        # AWS gives each key one [used, remaining] pair for each day.
+        for id_, days in page.get("items", {}).items():
+            if days:
+                counts[id_] = Counts(daily=[used for used, _ in days], remaining=days[-1][1])
+    return counts
 
 
 def set_remaining(aws: Aws, plan_id: str, key_id: str, remaining: int) -> bool:
