@@ -12,7 +12,7 @@ from typing import Any
 from throttlectl.sandbox.call import DEFAULT_REGION, Json
 from throttlectl.sandbox.region import Region
 from throttlectl.sandbox.server import Sandbox
-from throttlectl.sandbox.services.access_logs import LogGroup, LogGroups, Run
+from throttlectl.sandbox.services.access_logs import LogGroup, LogGroups, RepeatedLine
 from throttlectl.sandbox.services.apigateway_stages import (
     AccountThrottle,
     RestApi,
@@ -54,8 +54,11 @@ def rest_api(
     more_stages: Iterable[str] = (),
     region: str = DEFAULT_REGION,
 ) -> str:
-    """A name with no space in `throttles` or `settings` is a raw key, such as "reports/POST".
-    `more_stages` are bare. The log group is named, not created."""
+    """Create a REST API, deployed to `stage`.
+
+    A name with no space in `throttles` or `settings` is a raw key, such as "reports/POST".
+    `more_stages` get no settings. The log group is named, but not created.
+    """
     api = RestApi({"id": new_id(), "name": name, "apiKeySource": "HEADER"}, {"/": {}})
     keyed = set(key_required)
     with sandbox.region(region) as held:
@@ -104,7 +107,7 @@ def http_api(
     protocol: str = "HTTP",
     region: str = DEFAULT_REGION,
 ) -> str:
-    """A throttle for a route that is not in `methods` is left over from a deleted one."""
+    """Create an HTTP API. A throttle for a route not in `methods` stands for a deleted route's."""
     keyed = set(key_required)
     with sandbox.region(region) as held:
         id_ = str(held.call("apigatewayv2", "CreateApi", Name=name, ProtocolType=protocol)["ApiId"])
@@ -136,7 +139,7 @@ def websocket_api(
     stage: str = "prod",
     **options: Any,
 ) -> str:
-    """Takes `http_api`'s options."""
+    """Create a WebSocket API. The options are those of `http_api`."""
     return http_api(sandbox, name, methods, stage, protocol="WEBSOCKET", **options)
 
 
@@ -154,7 +157,9 @@ def log_lines(
     """Log each line so many times a minute, over the last five. The group is made if need be."""
     with sandbox.region(region) as held:
         runs = held.state(LogGroups).setdefault(group, LogGroup()).runs
-        runs += [Run(line, 5 * times, held.now() - 300, 300) for line, times in lines.items()]
+        runs += [
+            RepeatedLine(line, 5 * times, held.now() - 300, 300) for line, times in lines.items()
+        ]
 
 
 def rest_key(method: str) -> str:
@@ -174,13 +179,13 @@ def _blocks(
     settings: Mapping[str, Json] | None,
     fields: tuple[str, str],
 ) -> dict[str, Json]:
-    """By method, the default first."""
+    """The settings of each method that has any, with the default ("*") first."""
     blocks: dict[str, Json] = {"*": {}}
-    for method, (rate, burst) in {
-        **({"*": default} if default else {}),
-        **(throttles or {}),
-    }.items():
-        blocks[method] = {fields[0]: float(rate), fields[1]: burst}
+    numbers = {"*": default} if default else {}
+    numbers.update(throttles or {})
+    rate_field, burst_field = fields
+    for method, (rate, burst) in numbers.items():
+        blocks[method] = {rate_field: float(rate), burst_field: burst}
     for method, others in (settings or {}).items():
         blocks[method] = blocks.get(method, {}) | others
     return {method: block for method, block in blocks.items() if block}

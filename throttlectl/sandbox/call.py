@@ -15,7 +15,10 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class RoleSession:
-    """Temporary credentials. Their access key spells them out, so every region knows them."""
+    """Temporary credentials.
+
+    The access key spells out the role, name and expiry, so any region can check it with no state.
+    """
 
     role: str
     name: str
@@ -53,7 +56,7 @@ class Call:
     policy: Json | None = field(default=None, repr=False)
     """The IAM policy in force when the call arrived; None allows everything."""
     error: str | None = None
-    """The error code it was answered with, once answered."""
+    """The error code that the sandbox answered this call with, if any."""
     token: str = field(default="", repr=False)
     """The session token of a signed call, or the bearer token of an unsigned one."""
 

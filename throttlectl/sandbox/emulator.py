@@ -15,7 +15,7 @@ from throttlectl.sandbox.call import ACCOUNT, AwsError, Call, Json
 
 @cache
 def _dispatcher() -> Any:
-    # Imported on first use: many runs need only mended operations.
+    # moto is slow to import, and many runs need only mended operations.
     from moto.core.config import default_user_config
     from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from throttlectl.common.bucket import TokenBucket
-from throttlectl.limits.plans.periods import day_of
 from throttlectl.sandbox.api_builder import rest_key
+from throttlectl.sandbox.bucket import count_admitted
 from throttlectl.sandbox.call import Json
+from throttlectl.sandbox.quota_calendar import utc_day
 from throttlectl.sandbox.region import Region
-from throttlectl.sandbox.services.access_logs import LogGroup, LogGroups, Run, log_line
+from throttlectl.sandbox.services.access_logs import LogGroup, LogGroups, RepeatedLine, log_line
 from throttlectl.sandbox.services.apigateway_plans import Plans, stages_of
 from throttlectl.sandbox.services.apigateway_stages import AccountThrottle, RestApis
 from throttlectl.sandbox.services.apigatewayv2 import V2Apis
@@ -37,18 +37,22 @@ class Route:
     function: str | None
     workload: Workload
     key: str | None = None
-    """The name of its API key."""
+    """The name of the client's API key."""
 
 
 @dataclass
 class Gateway:
-    """Each method has a bucket of its own, and so has each route in its key's plan."""
+    """One stage, as a source of traffic.
+
+    A request meets its key's usage plan first, where each route has a bucket of its own. It then
+    meets the stage, where each method has one.
+    """
 
     api_id: str
     stage: str
     routes: list[Route]
     _outcomes: dict[Route, Counter[str]] = field(default_factory=dict)
-    _logged: dict[int, list[Run]] = field(default_factory=dict)
+    _logged: dict[int, list[RepeatedLine]] = field(default_factory=dict)
 
     def offer(self, minute: Minute) -> None:
         routes = self.routes if self._config(minute.region) else []
@@ -56,16 +60,17 @@ class Gateway:
         for method in {route.method for route in routes}:
             own = {r: outcomes for r, outcomes in self._outcomes.items() if r.method == method}
             arriving = sum(outcomes["served"] for outcomes in own.values())
-            bucket = TokenBucket(*self._throttle(minute.region, method))
-            refused = 1 - bucket.admit(arriving, 0, minute.seconds) / max(1, arriving)
+            rate, burst = self._throttle(minute.region, method)
+            admitted = count_admitted(arriving, minute.seconds, rate, burst)
+            refused = 1 - admitted / max(1, arriving)
             for route, outcomes in own.items():
-                _move(outcomes, "throttled", refused)
+                _turn_away(outcomes, "throttled", refused)
                 if route.function:
                     minute.demand(route.function, outcomes["served"])
 
     def report(self, minute: Minute) -> None:
         for route, outcomes in self._outcomes.items():
-            _move(outcomes, "failed", minute.throttled_share(route.function or ""))
+            _turn_away(outcomes, "failed", minute.throttled_share(route.function or ""))
         self._emit_metrics(minute)
         self._write_log(minute)
 
@@ -85,8 +90,7 @@ class Gateway:
         own = stages_of(plan)[stage].get("throttle", {}).get(f"{path}/{verb}")
         if (throttle := own or plan.get("throttle")) is None:
             return Counter(served=sent)
-        bucket = TokenBucket(throttle["rateLimit"], throttle["burstLimit"])
-        passed = bucket.admit(sent, 0, minute.seconds)
+        passed = count_admitted(sent, minute.seconds, throttle["rateLimit"], throttle["burstLimit"])
         return Counter(served=passed, throttled=sent - passed)
 
     def _emit_metrics(self, minute: Minute) -> None:
@@ -114,6 +118,7 @@ class Gateway:
     def _write_log(self, minute: Minute) -> None:
         config = self._config(minute.region) or {}
         settings = config.get("accessLogSettings") or config.get("AccessLogSettings") or {}
+        # REST and v2 spell these names with different capitals.
         if not (log := {name.lower(): value for name, value in settings.items()}):
             return
         if not self._logged:
@@ -128,7 +133,7 @@ class Gateway:
                 context |= {"identity.apiKeyId": key["id"], "identity.apiKey": key["value"]}
             for outcome, times in outcomes.items():
                 line = log_line(log["format"], context | _OUTCOMES[outcome])
-                runs.append(Run(line, times, minute.start, minute.seconds))
+                runs.append(RepeatedLine(line, times, minute.start, minute.seconds))
 
     def _config(self, region: Region) -> Json | None:
         api = region.state(RestApis).get(self.api_id) or region.state(V2Apis).get(self.api_id)
@@ -145,10 +150,12 @@ class Gateway:
         blocks, account = self._blocks(region, method), region.state(AccountThrottle)
 
         def first_set(name: str, ceiling: float) -> float:
-            values: list[Any] = [
-                b.get(f"throttling{name}", b.get(f"Throttling{name}", -1)) for b in blocks
-            ]
-            return float(min(ceiling, next((value for value in values if value >= 0), ceiling)))
+            """The method's own number, else the default's, but never more than the account's."""
+            for block in blocks:
+                value: Any = block.get(f"throttling{name}", block.get(f"Throttling{name}", -1))
+                if value >= 0:
+                    return float(min(ceiling, value))
+            return float(ceiling)
 
         return (
             first_set("RateLimit", account.rate),
@@ -156,7 +163,7 @@ class Gateway:
         )
 
 
-def _move(outcomes: Counter[str], outcome: str, share: float) -> None:
+def _turn_away(outcomes: Counter[str], outcome: str, share: float) -> None:
     """Turn away this share of what has been served so far."""
     moved = round(outcomes["served"] * share)
     outcomes.update({outcome: moved, "served": -moved})
@@ -167,7 +174,7 @@ def _key(region: Region, name: str) -> Json:
 
 
 def _remaining(region: Region, plan: Json, key: Json) -> int:
-    today = day_of(region.now()).isoformat()
+    today = utc_day(region.now()).isoformat()
     asked = {"usagePlanId": plan["id"], "keyId": key["id"], "startDate": today, "endDate": today}
     days = region.call("apigateway", "GetUsage", **asked)["items"].get(key["id"])
     return int(days[-1][1] if days else plan["quota"]["limit"])

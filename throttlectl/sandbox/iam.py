@@ -83,12 +83,13 @@ def allows(policy: Json | None, action: str, resource: str) -> bool:
     """Evaluate Effect, Action and Resource. Conditions are taken to hold."""
     if policy is None:
         return True
-    effects = {
-        statement["Effect"]
-        for statement in _listed(policy["Statement"])
-        if any(_matches(each.lower(), action.lower()) for each in _listed(statement["Action"]))
-        and any(_matches(each, resource) for each in _listed(statement["Resource"]))
-    }
+    effects = set()
+    for statement in _listed(policy["Statement"]):
+        actions, resources = _listed(statement["Action"]), _listed(statement["Resource"])
+        covers_action = any(_matches(pattern.lower(), action.lower()) for pattern in actions)
+        if covers_action and any(_matches(pattern, resource) for pattern in resources):
+            effects.add(statement["Effect"])
+    # It takes an Allow, and any Deny outweighs it.
     return effects == {"Allow"}
 
 

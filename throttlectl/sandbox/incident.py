@@ -102,7 +102,8 @@ def _add_alarm(region: Region) -> None:
             return
         samples = throttles.minutes.get(minute_of(region.now()) - 60, [])
         count = sum(sample.total for sample in samples)
-        if state != (due := "ALARM" if count else "OK"):
+        due = "ALARM" if count else "OK"
+        if state != due:
             state = due
             with suppress(AwsError):  # The user may have deleted the alarm.
                 region.call(

@@ -1,8 +1,9 @@
 """The incident's usage plans and keys: `acme` has used up its quota, and `initech` is flooding."""
 
 import math
+from calendar import monthrange
+from datetime import UTC, datetime
 
-from throttlectl.limits.plans.periods import day_of, period_on
 from throttlectl.sandbox.call import Call
 from throttlectl.sandbox.plan_builder import PlanBuilder
 from throttlectl.sandbox.server import Sandbox
@@ -29,16 +30,18 @@ def populate(sandbox: Sandbox) -> None:
 
     def fill_the_month(call: Call | None = None) -> None:
         nonlocal filled
-        now = sandbox.now()
-        month = period_on(day_of(now), "MONTH")
-        if month == filled:
+        now = datetime.fromtimestamp(sandbox.now(), UTC)
+        month_start = datetime(now.year, now.month, 1, tzinfo=UTC)
+        if month_start == filled:
             return
-        filled, days = month, day_of(now).day
+        filled, days = month_start, now.day
         build.use(starter, acme, _spread(_STARTER_QUOTA, days))
         # Less is left to initech the nearer the reset, so that it always runs out before then.
-        ahead = (month.resets_at - now) / (month.resets_at - month.starts_at)
+        month_seconds = monthrange(now.year, now.month)[1] * 86_400
+        ahead = 1 - (now - month_start).total_seconds() / month_seconds
         used = _STARTER_QUOTA - math.ceil(_STARTER_QUOTA * ahead * 0.3)
-        build.use(starter, initech, flood := round(used * _FLOOD_SHARE))
+        flood = round(used * _FLOOD_SHARE)
+        build.use(starter, initech, flood)
         build.use(starter, initech, _spread(used - flood, days))
         build.use(starter, umbrella, [640] * days)
         build.use(enterprise, globex, [61_200] * days)
@@ -50,4 +53,5 @@ def populate(sandbox: Sandbox) -> None:
 
 
 def _spread(requests: int, days: int) -> list[int]:
+    """Whole numbers that add up to `requests`, as even as they can be."""
     return [requests // days + (day < requests % days) for day in range(days)]

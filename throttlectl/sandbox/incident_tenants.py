@@ -68,7 +68,7 @@ def _report_latency(region: Region) -> None:
         return
     tiers = policy.tiers_ms or rows.DEFAULT_TIERS_MS
     level = max(0.0, sum(tier <= _LATENCY_MS for tier in tiers) - 0.6)
-    now = time.time()  # clients keep real time, and judge freshness by it
+    now = time.time()  # Clients judge freshness by the real clock, not by the sandbox's.
     state = rows.ShedState(level, _LATENCY_MS, now, now, tiers)
     region.call("dynamodb", "PutItem", TableName=TABLE, Item=state.to_item())
 

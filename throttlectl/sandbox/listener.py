@@ -23,7 +23,7 @@ class Listener(ThreadingTCPServer):
     def __init__(
         self, answer: Callable[[Request], Reply], faults: Faults, tls: ssl.SSLContext | None
     ) -> None:
-        super().__init__(("127.0.0.1", 0), _Connection)
+        super().__init__(("127.0.0.1", 0), _ConnectionHandler)
         self.answer = answer
         self.faults = faults
         self.tls = tls
@@ -38,7 +38,7 @@ class Listener(ThreadingTCPServer):
         self.server_close()
         for connection in list(self.connections):
             with suppress(OSError):
-                # Beneath TLS, whose state belongs to the thread that serves the connection.
+                # Shut the plain socket, because TLS state belongs to the connection's own thread.
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def get_request(self) -> tuple[socket.socket, Any]:
@@ -57,7 +57,7 @@ class Listener(ThreadingTCPServer):
             super().handle_error(request, client_address)
 
 
-class _Connection(BaseHTTPRequestHandler):
+class _ConnectionHandler(BaseHTTPRequestHandler):
     server: Listener
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from throttlectl.limits.plans.periods import day_of
 from throttlectl.sandbox.call import DEFAULT_REGION, Json
+from throttlectl.sandbox.quota_calendar import utc_day
 from throttlectl.sandbox.server import Sandbox
 from throttlectl.sandbox.services.apigateway_plans import Plans
 
@@ -32,16 +32,14 @@ class PlanBuilder:
 
         Each stage is "API_ID:STAGE", and gets the `methods`, such as {"POST /reports": (1, 2)}.
         """
-        throttles = {
-            "{1}/{0}".format(*method.split()): _throttle(limit)
-            for method, limit in (methods or {}).items()
-        }
-        plan: Json = {
-            "apiStages": [
-                {"apiId": api_id, "stage": stage, "throttle": dict(throttles)}
-                for api_id, stage in (each.split(":") for each in stages)
-            ]
-        }
+        throttles = {}
+        for method, limit in (methods or {}).items():
+            verb, path = method.split()
+            throttles[f"{path}/{verb}"] = _throttle(limit)
+        plan: Json = {"apiStages": []}
+        for stage_id in stages:
+            api_id, stage = stage_id.split(":")
+            plan["apiStages"].append({"apiId": api_id, "stage": stage, "throttle": dict(throttles)})
         if throttle:
             plan["throttle"] = _throttle(throttle)
         if quota:
@@ -73,7 +71,7 @@ class PlanBuilder:
     def use(self, plan_id: str, key_id: str, used: int | Sequence[int]) -> None:
         """Count more requests: today's, or each day's, oldest first and ending today."""
         with self._sandbox.region(self._region) as region:
-            meter, today = region.state(Plans).meters[plan_id][key_id], day_of(region.now())
+            meter, today = region.state(Plans).meters[plan_id][key_id], utc_day(region.now())
             for age, requests in enumerate(reversed([used] if isinstance(used, int) else used)):
                 meter.used[today - timedelta(age)] += requests
 

@@ -63,10 +63,10 @@ login_session = {_LOGIN_SESSION}
 
 
 def write_profiles(home: Path, now: float) -> dict[str, str]:
-    """Returns the variables that lead to them.
+    """Write the profiles, and return the environment variables that lead to them.
 
-    HOME is among them because the caches of credentials have no variable of their own, and the
-    sandbox's must stay out of the user's.
+    HOME is among the variables because the credential caches have no variable of their own, and the
+    sandbox's credentials must stay out of the user's caches.
     """
     folder = home / ".aws"
     folder.mkdir(parents=True, exist_ok=True)
@@ -102,7 +102,7 @@ def write_sso_tokens(
 
 
 def _write_login_token(home: Path, now: float) -> None:
-    """With credentials that have just expired, so that the first command refreshes them."""
+    """The token's credentials have just expired, so that the first command refreshes them."""
     session = RoleSession("console", "oncall", int(now))
     private_key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
         serialization.Encoding.PEM,

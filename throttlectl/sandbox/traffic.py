@@ -13,7 +13,7 @@ from typing import Literal, Protocol
 
 from throttlectl.sandbox.call import Call
 from throttlectl.sandbox.region import Region
-from throttlectl.sandbox.services.functions import Function, Lambda
+from throttlectl.sandbox.services.functions import Lambda, SimulatedFunction
 from throttlectl.sandbox.services.metrics import Metrics, Sample, Series, minute_of
 from throttlectl.sandbox.services.triggers import Triggers
 
@@ -58,11 +58,14 @@ class Minute:
         return round((calm_rate + rise) * wobble * self.seconds)
 
     def demand(self, function: str, requests: int) -> None:
-        """Send a function this many synchronous invocations. For use in `Source.offer`."""
+        """Send a function this many synchronous invocations, from `TrafficSource.offer`."""
         self.added_demand[function] += requests
 
     def throttled_share(self, function: str) -> float:
-        """The share of the function's invocations refused, 0 to 1. For use in `Source.report`."""
+        """The share of the function's invocations that Lambda refused, from 0 to 1.
+
+        It is known only once `TrafficSource.report` is called.
+        """
         return self.throttled_shares.get(function, 0.0)
 
     def emit(
@@ -74,7 +77,7 @@ class Minute:
         self.written.append(series)
 
 
-class Source(Protocol):
+class TrafficSource(Protocol):
     """Traffic in front of Lambda. A minute may be played many times, so keep no running totals."""
 
     def offer(self, minute: Minute) -> None:
@@ -89,7 +92,7 @@ class Traffic:
     """A region's simulation. Fill in `workloads` and `sources`, then `begin`."""
 
     workloads: dict[str, Workload] = field(default_factory=dict)
-    sources: list[Source] = field(default_factory=list)
+    sources: list[TrafficSource] = field(default_factory=list)
     _onset: int = 0
     _first_unsettled: int = 0
     _provisional: list[Minute] = field(default_factory=list)
@@ -125,12 +128,12 @@ class Traffic:
         for source in self.sources:
             source.offer(minute)
         functions = region.state(Lambda).functions
-        loads = [
-            _load(minute, functions[name], self.workloads.get(name, Workload()))
+        demands = [
+            _demand(minute, functions[name], self.workloads.get(name, Workload()))
             for name in {**self.workloads, **minute.added_demand}
             if name in functions
         ]
-        _serve(minute, [load for load in loads if load.requests])
+        _serve(minute, [demand for demand in demands if demand.requests])
         for source in self.sources:
             source.report(minute)
         return minute
@@ -141,15 +144,15 @@ def _oldest_recomputed(region: Region) -> int:
 
 
 @dataclass
-class _Load:
-    function: Function
+class _Demand:
+    function: SimulatedFunction
     workload: Workload
     requests: int
     concurrency: float
     """What serving every request would take, by Little's law."""
 
 
-def _load(minute: Minute, function: Function, workload: Workload) -> _Load:
+def _demand(minute: Minute, function: SimulatedFunction, workload: Workload) -> _Demand:
     requests = minute.requests(function.name, workload.calm_rate, workload.incident_rate)
     per_slot = minute.seconds / workload.seconds
     if workload.invoked == "by triggers":
@@ -162,45 +165,48 @@ def _load(minute: Minute, function: Function, workload: Workload) -> _Load:
             if trigger.enabled
         )
     requests += minute.added_demand[function.name]
-    return _Load(function, workload, requests, requests / per_slot)
+    return _Demand(function, workload, requests, requests / per_slot)
 
 
-def _serve(minute: Minute, loads: list[_Load]) -> None:
+def _serve(minute: Minute, demands: list[_Demand]) -> None:
     """Cap each reserved function, and share the pool among the rest in proportion to demand."""
     account = minute.region.state(Lambda)
     pool = max(0, account.unreserved)
-    wanted = sum(load.concurrency for load in loads if load.function.reserved is None)
+    wanted = sum(demand.concurrency for demand in demands if demand.function.reserved is None)
     concurrent = 0.0
-    for load in loads:
-        reserved = load.function.reserved
-        served = min(1.0, pool / wanted if reserved is None else reserved / load.concurrency)
-        minute.throttled_shares[load.function.name] = 1 - served
-        concurrent += load.concurrency * served
-        _emit_function(minute, load, served)
+    for demand in demands:
+        reserved = demand.function.reserved
+        if reserved is None:
+            served = min(1.0, pool / wanted)
+        else:
+            served = min(1.0, reserved / demand.concurrency)
+        minute.throttled_shares[demand.function.name] = 1 - served
+        concurrent += demand.concurrency * served
+        _emit_function(minute, demand, served)
     pool_in_use = round(min(pool, wanted))
     minute.emit(_NAMESPACE, "ConcurrentExecutions", {}, round(concurrent))
     minute.emit(_NAMESPACE, "UnreservedConcurrentExecutions", {}, pool_in_use)
     minute.emit(_NAMESPACE, "ClaimedAccountConcurrency", {}, account.limit - pool + pool_in_use)
 
 
-def _emit_function(minute: Minute, load: _Load, served: float) -> None:
-    name, workload = load.function.name, load.workload
-    invocations = round(load.requests * served)
-    values: dict[str, float | Sample] = {"Throttles": load.requests - invocations}
+def _emit_function(minute: Minute, demand: _Demand, served: float) -> None:
+    name, workload = demand.function.name, demand.workload
+    invocations = round(demand.requests * served)
+    values: dict[str, float | Sample] = {"Throttles": demand.requests - invocations}
     if invocations:
         mean = 1000 * workload.seconds
         values["Invocations"] = invocations
         values["Errors"] = round(invocations * workload.error_share)
         values["Duration"] = Sample(invocations, invocations * mean, mean / 2, mean * 2)
     if workload.invoked == "asynchronously":
-        events = load.requests - minute.added_demand[name]
+        events = demand.requests - minute.added_demand[name]
         values["AsyncEventsReceived"] = events
         # Throttled events are retried for hours, except at a reservation of 0.
-        values["AsyncEventsDropped"] = events if load.function.reserved == 0 else 0
+        values["AsyncEventsDropped"] = events if demand.function.reserved == 0 else 0
     for metric, value in values.items():
         minute.emit(_NAMESPACE, metric, {}, value)
     if invocations:
-        values["ConcurrentExecutions"] = max(1, round(load.concurrency * served))
+        values["ConcurrentExecutions"] = max(1, round(demand.concurrency * served))
     for metric, value in values.items():
         minute.emit(_NAMESPACE, metric, {"FunctionName": name}, value)
         minute.emit(_NAMESPACE, metric, {"FunctionName": name, "Resource": name}, value)

@@ -142,7 +142,7 @@ def _xml(value: Any) -> str:
 
 
 @dataclass
-class _Route:
+class _OperationPath:
     operation: OperationModel
     pattern: re.Pattern[str]
     labels: list[str]
@@ -150,7 +150,7 @@ class _Route:
 
 
 @cache
-def _routes(service: str, method: str) -> list[_Route]:
+def _routes(service: str, method: str) -> list[_OperationPath]:
     """The service's routes for one verb, the most specific first."""
     model = service_model(service)
     routes = []
@@ -163,7 +163,7 @@ def _routes(service: str, method: str) -> list[_Route]:
         pattern = re.sub(r"\{[^}]+\}", "([^/]+)", pattern)
         labels = re.findall(r"\{([^}+]+)", path)
         required = set(parse_qsl(query, keep_blank_values=True))
-        routes.append(_Route(operation, re.compile(pattern + "/?"), labels, required))
+        routes.append(_OperationPath(operation, re.compile(pattern + "/?"), labels, required))
     return sorted(routes, key=lambda route: (-len(route.required_query), len(route.labels)))
 
 

@@ -14,7 +14,7 @@ _VARIABLE = re.compile(r"\$context\.(\w+(?:\.\w+)*)")
 
 
 @dataclass(frozen=True)
-class Run:
+class RepeatedLine:
     """One line, logged `times` times at even intervals."""
 
     line: str
@@ -34,13 +34,13 @@ class Run:
 
 @dataclass
 class LogGroup:
-    runs: list[Run] = field(default_factory=list)
-    sources: list[Callable[[], Iterable[Run]]] = field(default_factory=list)
-    """Simulated traffic, which is worked out afresh."""
+    runs: list[RepeatedLine] = field(default_factory=list)
+    sources: list[Callable[[], Iterable[RepeatedLine]]] = field(default_factory=list)
+    """Each gives the lines of some simulated traffic, which are worked out afresh on every read."""
 
 
 class LogGroups(dict[str, LogGroup]):
-    """By name."""
+    """A region's log groups, by name."""
 
 
 def log_line(format_: str, context: Mapping[str, object]) -> str:
@@ -57,14 +57,16 @@ def filter_log_events(call: Call, region: Region) -> Json:
     if not re.fullmatch(r"%[\w:#=@/;,^$?\[\]{}|\\*+.-]*%", pattern):
         raise AwsError("InvalidParameterException", "The sandbox filters only by %regex%.")
     span = params.get("startTime", 0) / 1000, params.get("endTime", region.now() * 1000) / 1000
-    runs = [*group.runs, *(run for source in group.sources for run in source())]
+    runs = list(group.runs)
+    for source in group.sources:
+        runs += source()
     matching = (run for run in runs if run.times and re.search(pattern[1:-1], run.line))
-    skip, size = (
-        int(params.get("nextToken", 0)),
-        min(params.get("limit", _MOST_EVENTS), _MOST_EVENTS),
-    )
-    found = list(
-        islice(heapq.merge(*(run.events(*span) for run in matching)), skip, skip + size + 1)
-    )
-    events = [{"timestamp": at, "message": line} for at, line in found[:size]]
-    return {"events": events} | ({"nextToken": str(skip + size)} if found[size:] else {})
+    in_time_order = heapq.merge(*(run.events(*span) for run in matching))
+    skip = int(params.get("nextToken", 0))
+    size = min(params.get("limit", _MOST_EVENTS), _MOST_EVENTS)
+    # One event more than the page holds tells whether there is a next page.
+    found = list(islice(in_time_order, skip, skip + size + 1))
+    reply: Json = {"events": [{"timestamp": at, "message": line} for at, line in found[:size]]}
+    if len(found) > size:
+        reply["nextToken"] = str(skip + size)
+    return reply

@@ -1,4 +1,4 @@
-"""Alarms stay moto's, with the refusals, the paging and the composites that it lacks."""
+"""moto holds the alarms. These mends add the refusals, paging and composites that moto lacks."""
 
 from throttlectl.sandbox.call import AwsError, Call, Json
 from throttlectl.sandbox.region import Region, mend, page
@@ -8,7 +8,7 @@ _MOST_NAMES = 100
 
 
 class Composites(dict[str, Json]):
-    """By name. They stay OK, and cannot be deleted."""
+    """Composite alarms, by name. They stay OK, and cannot be deleted."""
 
 
 @mend("cloudwatch", "PutMetricAlarm")
@@ -58,10 +58,10 @@ def describe_alarms(call: Call, region: Region) -> Json:
         for alarm in found.get(f"{kind}s", ())
     ]
     shown, token = page(alarms, params.get("NextToken"), params.get("MaxRecords", 50), "NextToken")
-    return {
-        f"{kind}s": [alarm for its_kind, alarm in shown if its_kind == kind]
-        for kind in ("MetricAlarm", "CompositeAlarm")
-    } | token
+    reply: Json = {"MetricAlarms": [], "CompositeAlarms": [], **token}
+    for kind, alarm in shown:
+        reply[f"{kind}s"].append(alarm)
+    return reply
 
 
 def _require(condition: object, message: str) -> None:

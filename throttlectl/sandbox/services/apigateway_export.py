@@ -9,11 +9,10 @@ from throttlectl.sandbox.services.apigateway_stages import RestApis, get_stage
 def get_export(call: Call, region: Region) -> Json:
     deployment = get_stage(call, region)["deploymentId"]
     resources = region.state(RestApis)[call.params["restApiId"]].deployments[deployment]
-    paths = {
-        path: {_verb(verb): _operation(method) for verb, method in methods.items()}
-        for path, methods in resources.items()
-        if methods
-    }
+    paths = {}
+    for path, methods in resources.items():
+        if methods:
+            paths[path] = {_verb(verb): _operation(method) for verb, method in methods.items()}
     return {"body": {"swagger": "2.0", "paths": paths}}
 
 

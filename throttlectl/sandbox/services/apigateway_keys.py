@@ -2,8 +2,8 @@
 
 from datetime import date, timedelta
 
-from throttlectl.limits.plans.periods import day_of, period_on
 from throttlectl.sandbox.call import AwsError, Call, Json
+from throttlectl.sandbox.quota_calendar import first_day_of_period, utc_day
 from throttlectl.sandbox.region import Region, mend
 from throttlectl.sandbox.services.apigateway_plans import Meter, Plans, not_found, stages_of
 from throttlectl.sandbox.services.apigateway_stages import bad_request, paged
@@ -104,21 +104,22 @@ def get_usage(call: Call, region: Region) -> Json:
     if not 0 <= (last - first).days <= _MOST_DAYS:
         raise bad_request(f"The end date must be 0 to {_MOST_DAYS} days after the start date")
     days = [first + timedelta(n) for n in range((last - first).days + 1)]
-    # Keys with nothing to report are left out.
-    meters = [
-        (id_, meter)
-        for id_, meter in state.meters[plan["id"]].items()
-        if params.get("keyId", id_) == id_
-        and any(meter.used[day] or meter.granted[day] for day in days)
-    ]
+    meters = []
+    for id_, meter in state.meters[plan["id"]].items():
+        is_asked_for = params.get("keyId", id_) == id_
+        # As on AWS, keys with nothing to report are left out.
+        if is_asked_for and any(meter.used[day] or meter.granted[day] for day in days):
+            meters.append((id_, meter))
     reply = paged(meters, call)
-    items = {id_: [_pair(plan, meter, day) for day in days] for id_, meter in reply["items"]}
+    items = {}
+    for id_, meter in reply["items"]:
+        items[id_] = [_used_and_remaining(plan, meter, day) for day in days]
     return params | {"position": None} | reply | {"items": items}
 
 
 @mend("apigateway", "UpdateUsage")
 def update_usage(call: Call, region: Region) -> Json:
-    state, today = region.state(Plans), day_of(region.now())
+    state, today = region.state(Plans), utc_day(region.now())
     plan, key_id = state.plan(call.params["usagePlanId"]), get_usage_plan_key(call, region)["id"]
     if "quota" not in plan:
         raise bad_request("The usage plan has no quota")
@@ -129,15 +130,20 @@ def update_usage(call: Call, region: Region) -> Json:
             raise bad_request("Invalid patch. Must be: replace /remaining with a whole number")
         meter.granted[today] += int(value) - _balance(plan["quota"], meter, today)
     dates = dict.fromkeys(("startDate", "endDate"), today.isoformat())
-    return {"usagePlanId": plan["id"], **dates, "items": {key_id: [_pair(plan, meter, today)]}}
+    return {
+        "usagePlanId": plan["id"],
+        **dates,
+        "items": {key_id: [_used_and_remaining(plan, meter, today)]},
+    }
 
 
-def _pair(plan: Json, meter: Meter, day: date) -> list[int]:
-    return [meter.used[day], max(0, _balance(plan["quota"], meter, day)) if "quota" in plan else 0]
+def _used_and_remaining(plan: Json, meter: Meter, day: date) -> list[int]:
+    remaining = max(0, _balance(plan["quota"], meter, day)) if "quota" in plan else 0
+    return [meter.used[day], remaining]
 
 
 def _balance(quota: Json, meter: Meter, day: date) -> int:
-    first = period_on(day, quota["period"], quota["offset"]).first_day
+    first = first_day_of_period(day, quota["period"], quota["offset"])
     granted = sum(n for on, n in meter.granted.items() if first <= on <= day)
     used = sum(n for on, n in meter.used.items() if first <= on <= day)
     return int(quota["limit"]) + granted - used

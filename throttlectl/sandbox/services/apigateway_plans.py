@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from throttlectl.limits.plans.periods import MOST_OFFSET
 from throttlectl.sandbox.call import AwsError, Call, Json
+from throttlectl.sandbox.quota_calendar import LARGEST_OFFSET
 from throttlectl.sandbox.region import Region, mend
 from throttlectl.sandbox.services.apigateway_stages import AccountThrottle, bad_request, paged
 from throttlectl.sandbox.services.apigatewayv2 import V2Apis
@@ -115,7 +115,8 @@ def _patch(plan: Json, op: str, path: str, value: str) -> None:
     elif path in ("/throttle", "/quota") and removing:
         plan.pop(path[1:], None)
     elif (leaf := _LEAF.fullmatch(path)) and not removing:
-        plan.setdefault(leaf[1], {})[leaf[2]] = _FIELDS[leaf[1]][leaf[2]](value)
+        section, name = leaf.groups()
+        plan.setdefault(section, {})[name] = _FIELDS[section][name](value)
     elif path == "/apiStages" and removing:
         plan["apiStages"].remove(stages_of(plan)[value])
     elif path == "/apiStages":
@@ -124,11 +125,13 @@ def _patch(plan: Json, op: str, path: str, value: str) -> None:
     elif (whole := re.fullmatch(r"/apiStages/([^/]+)/throttle", path)) and removing:
         stages_of(plan)[whole[1]].pop("throttle", None)
     elif (method := _METHOD.fullmatch(path)) and removing != bool(method[3]):
-        methods = stages_of(plan)[method[1]].setdefault("throttle", {})
+        # A removal names a whole method, and any other patch names one of the method's numbers.
+        stage_id, key, name = method.groups()
+        methods = stages_of(plan)[stage_id].setdefault("throttle", {})
         if removing:
-            del methods[method[2]]
+            del methods[key]
         else:
-            methods.setdefault(method[2], {})[method[3]] = _FIELDS["throttle"][method[3]](value)
+            methods.setdefault(key, {})[name] = _FIELDS["throttle"][name](value)
     else:
         raise KeyError(path)
 
@@ -159,9 +162,9 @@ def _check_stage(api_id: str, stage: str, region: Region) -> None:
 
 
 def _check_quota(quota: Json) -> None:
-    if quota.get("limit", 0) < 1 or quota.get("period") not in MOST_OFFSET:
+    if quota.get("limit", 0) < 1 or quota.get("period") not in LARGEST_OFFSET:
         raise bad_request("Usage Plan quota needs a positive limit and a period")
-    if not 0 <= quota.setdefault("offset", 0) <= MOST_OFFSET[quota["period"]]:
+    if not 0 <= quota.setdefault("offset", 0) <= LARGEST_OFFSET[quota["period"]]:
         raise bad_request(f"Usage Plan quota offset is out of range for {quota['period']}")
 
 

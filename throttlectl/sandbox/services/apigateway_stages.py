@@ -67,7 +67,7 @@ class RestApi:
 
 
 class RestApis(dict[str, RestApi]):
-    """By id."""
+    """A region's REST APIs, by id."""
 
 
 def new_id(length: int = 10) -> str:
@@ -120,11 +120,13 @@ def delete_rest_api(call: Call, region: Region) -> Json:
 @mend("apigateway", "GetResources")
 def get_resources(call: Call, region: Region) -> Json:
     api, embeds = _api(call, region), "methods" in call.params.get("embed", [])
-    items: list[Json] = [
-        {"id": api.resource_id(path), "path": path}
-        | ({"resourceMethods": {v: m if embeds else {} for v, m in own.items()}} if own else {})
-        for path, own in api.resources.items()
-    ]
+    items = []
+    for path, methods in api.resources.items():
+        item: Json = {"id": api.resource_id(path), "path": path}
+        if methods:
+            # Unless asked to embed the methods, AWS gives only their verbs.
+            item["resourceMethods"] = dict(methods) if embeds else {verb: {} for verb in methods}
+        items.append(item)
     return paged(items, call)
 
 

@@ -29,7 +29,7 @@ class V2Api:
 
 
 class V2Apis(dict[str, V2Api]):
-    """By id."""
+    """A region's HTTP and WebSocket APIs, by id."""
 
 
 mend("apigatewayv2", "*")(unsupported)
@@ -66,7 +66,7 @@ def get_routes(call: Call, region: Region) -> Json:
 
 @mend("apigatewayv2", "DeleteRoute")
 def delete_route(call: Call, region: Region) -> Json:
-    """Its settings stay behind in every stage, as on AWS."""
+    """The route's settings stay behind in every stage, as on AWS."""
     routes = _api(call, region).routes
     for key, route in routes.items():
         if route["RouteId"] == call.params["RouteId"]:
@@ -107,7 +107,7 @@ def delete_stage(call: Call, region: Region) -> Json:
 
 @mend("apigatewayv2", "UpdateStage")
 def update_stage(call: Call, region: Region) -> Json:
-    """It merges at every level, so nothing can be unset this way."""
+    """AWS merges an update at every level, so nothing can be unset this way."""
     api, stage = _api(call, region), get_stage(call, region)
     default = call.params.get("DefaultRouteSettings", {})
     routes = call.params.get("RouteSettings", {})

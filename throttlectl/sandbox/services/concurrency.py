@@ -6,8 +6,8 @@ from throttlectl.sandbox.call import AwsError, Call, Json
 from throttlectl.sandbox.region import Region, mend
 from throttlectl.sandbox.services.functions import (
     LATEST,
-    Function,
     Lambda,
+    SimulatedFunction,
     conflict,
     invalid,
     listing,
@@ -130,7 +130,7 @@ def _allocation(count: int, status: str) -> Json:
     }
 
 
-def _whole_function(call: Call, region: Region) -> Function:
+def _whole_function(call: Call, region: Region) -> SimulatedFunction:
     function, qualifier = target(call, region)
     if qualifier:
         raise invalid(

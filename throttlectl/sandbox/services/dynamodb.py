@@ -26,7 +26,7 @@ Place = tuple[int, str, str]
 """A row's position in a scan: the hash of its partition key, then its key."""
 
 
-class Orders(dict[str, tuple[list[Any], list[Place], list[Any]]]):
+class ScanOrders(dict[str, tuple[list[Any], list[Place], list[Any]]]):
     """By table: moto's keys as last seen, each row's place, and the keys in that order."""
 
 
@@ -46,10 +46,12 @@ def batch_get_item(call: Call, region: Region) -> Json:
         table = _table(region, name)
         types = {each["AttributeName"]: each["AttributeType"] for each in table.attr}
         schema = {key["AttributeName"]: [types[key["AttributeName"]]] for key in table.schema}
-        if any({n: list(value) for n, value in key.items()} != schema for key in request["Keys"]):
-            raise AwsError(
-                "ValidationException", "The provided key element does not match the schema"
-            )
+        for key in request["Keys"]:
+            key_types = {attribute: list(value) for attribute, value in key.items()}
+            if key_types != schema:
+                raise AwsError(
+                    "ValidationException", "The provided key element does not match the schema"
+                )
     return region.forward(call)
 
 
@@ -61,7 +63,9 @@ def scan(call: Call, region: Region) -> Json:
     table = _table(region, params["TableName"])
     places, keys = _order(region, table)
     segment, segments = params.get("Segment", 0), params.get("TotalSegments", 1)
-    at, end = (bisect.bisect_left(places, (2**32 * n // segments,)) for n in (segment, segment + 1))
+    # Each segment covers an equal share of the 32-bit hashes.
+    at = bisect.bisect_left(places, (2**32 * segment // segments,))
+    end = bisect.bisect_left(places, (2**32 * (segment + 1) // segments,))
     if after := params.get("ExclusiveStartKey"):
         at = bisect.bisect_right(places, _place(table, after))
     items: list[Json] = []
@@ -90,13 +94,19 @@ def _table(region: Region, name: str) -> Any:
 
 
 def _order(region: Region, table: Any) -> tuple[list[Place], list[Any]]:
-    """Sorted again only when rows have come or gone."""
-    nested = bool(table.range_key_attr)
-    seen = [(h, r) for h, rows in table.items.items() for r in rows] if nested else [*table.items]
-    orders = region.state(Orders)
+    """The rows' places and keys in scan order, sorted again only when rows have come or gone."""
+    has_sort_key = bool(table.range_key_attr)
+    seen: list[Any]
+    if has_sort_key:
+        seen = [(partition, sort) for partition, rows in table.items.items() for sort in rows]
+    else:
+        seen = list(table.items)
+    orders = region.state(ScanOrders)
     if table.name not in orders or orders[table.name][0] != seen:
-        keys = seen if nested else [(key,) for key, row in table.items.items() if row]
-        placed = {_place_of([part.value for part in key]): key for key in keys}
+        keys = seen if has_sort_key else [(key,) for key, row in table.items.items() if row]
+        placed = {}
+        for key in keys:
+            placed[_place_of([part.value for part in key])] = key
         places = sorted(placed)
         orders[table.name] = seen, places, [placed[place] for place in places]
     return orders[table.name][1:]

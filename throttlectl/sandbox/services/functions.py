@@ -36,7 +36,7 @@ _DEFAULTS = {
 
 
 @dataclass
-class Function:
+class SimulatedFunction:
     name: str
     arn: str
     versions: dict[str, Json]
@@ -69,10 +69,12 @@ class Function:
 
 @dataclass
 class Lambda:
+    """All that Lambda holds for the account in one region, apart from triggers."""
+
     limit: int = 1000
     transition_seconds: float = 0.0
     refuses_zero_under_provisioned: bool = True
-    functions: dict[str, Function] = field(default_factory=dict)
+    functions: dict[str, SimulatedFunction] = field(default_factory=dict)
 
     @property
     def unreserved(self) -> int:
@@ -82,7 +84,7 @@ class Lambda:
             if function.reserved or function.provisioned
         )
 
-    def find(self, reference: str, region: Region) -> tuple[Function, str | None]:
+    def find(self, reference: str, region: Region) -> tuple[SimulatedFunction, str | None]:
         """The function and qualifier behind a name, partial ARN or ARN."""
         name, qualifier = split_name(reference, region)
         function = self.functions.get(name)
@@ -118,7 +120,7 @@ def split_name(reference: str, region: Region) -> tuple[str, str | None]:
     return match["name"], match["qualifier"]
 
 
-def target(call: Call, region: Region) -> tuple[Function, str | None]:
+def target(call: Call, region: Region) -> tuple[SimulatedFunction, str | None]:
     """The function and qualifier that a call names."""
     reference = call.params.get("FunctionName") or call.params["Resource"]
     if qualifier := call.params.get("Qualifier"):
@@ -148,7 +150,9 @@ def create_function(call: Call, region: Region) -> Json:
         raise conflict(f"Function already exist: {name}")
     arn = region.arn("lambda", f"function:{name}")
     config = {"FunctionName": name, "FunctionArn": arn, **_DEFAULTS}
-    functions[name] = Function(name, arn, {LATEST: config}, dict(call.params.get("Tags", {})))
+    functions[name] = SimulatedFunction(
+        name, arn, {LATEST: config}, dict(call.params.get("Tags", {}))
+    )
     updated = update_function_configuration(call, region)
     return publish_version(call, region) if call.params.get("Publish") else updated
 
@@ -237,7 +241,7 @@ def list_versions(call: Call, region: Region) -> Json:
     return listing(call, "Versions", _versions(target(call, region)[0]))
 
 
-def _versions(function: Function) -> list[Json]:
+def _versions(function: SimulatedFunction) -> list[Json]:
     return [
         config | {"FunctionArn": function.qualified_arn(version)}
         for version, config in function.versions.items()

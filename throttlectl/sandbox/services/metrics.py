@@ -84,24 +84,21 @@ def put_metric_data(call: Call, region: Region) -> Json:
 def list_metrics(call: Call, region: Region) -> Json:
     params = call.params
     since = minute_of(region.now() - (3 * 3600 if params.get("RecentlyActive") else 14 * _DAY))
-    keys = [
-        (namespace, name, dimensions)
-        for (namespace, name, dimensions), series in region.state(Metrics).by_key.items()
-        if params.get("MetricName", name) == name
-        and params.get("Namespace", namespace) == namespace
-        and series.listed
-        and all(_has(dimensions, wanted) for wanted in params.get("Dimensions", []))
-        and any(minute >= since for minute in series.minutes)
-    ]
+    keys = []
+    for (namespace, name, dimensions), series in region.state(Metrics).by_key.items():
+        if (
+            params.get("MetricName", name) == name
+            and params.get("Namespace", namespace) == namespace
+            and series.listed
+            and all(_has(dimensions, wanted) for wanted in params.get("Dimensions", []))
+            and any(minute >= since for minute in series.minutes)
+        ):
+            keys.append((namespace, name, dimensions))
     found, token = page(keys, params.get("NextToken"), 500, "NextToken")
-    metrics = [
-        {
-            "Namespace": namespace,
-            "MetricName": name,
-            "Dimensions": [{"Name": key, "Value": value} for key, value in sorted(dimensions)],
-        }
-        for namespace, name, dimensions in found
-    ]
+    metrics = []
+    for namespace, name, dimensions in found:
+        pairs = [{"Name": key, "Value": value} for key, value in sorted(dimensions)]
+        metrics.append({"Namespace": namespace, "MetricName": name, "Dimensions": pairs})
     return {"Metrics": metrics, **token}
 
 
@@ -114,6 +111,7 @@ def get_metric_data(call: Call, region: Region) -> Json:
     start, end = minute_of(params["StartTime"]), params["EndTime"]
     newest_first = params.get("ScanBy") != "TimestampAscending"
 
+    # A page is a range of datapoints, counted across all the queries in order.
     skip = int(params.get("NextToken", 0))
     stop = skip + min(params.get("MaxDatapoints", _MAX_DATAPOINTS), _MAX_DATAPOINTS)
     results, seen = [], 0

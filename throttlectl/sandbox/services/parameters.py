@@ -11,7 +11,7 @@ _NAME = re.compile(r"[\w.-]+|(/[\w.-]+){1,15}", re.ASCII)
 
 
 class Parameters(dict[str, Json]):
-    """By name."""
+    """A region's parameters, by name."""
 
 
 mend("ssm", "*")(unsupported)
@@ -88,10 +88,9 @@ def get_parameters_by_path(call: Call, region: Region) -> Json:
 def describe_parameters(call: Call, region: Region) -> Json:
     if call.params.keys() & {"Filters", "ParameterFilters"}:
         return unsupported(call, region)
-    described = [
-        {key: value for key, value in parameter.items() if key != "Value"}
-        for parameter in region.state(Parameters).values()
-    ]
+    described = []
+    for parameter in region.state(Parameters).values():
+        described.append({key: value for key, value in parameter.items() if key != "Value"})
     size = call.params.get("MaxResults", _MAX_AT_ONCE)
     found, token = page(described, call.params.get("NextToken"), size, "NextToken")
     return {"Parameters": found, **token}

@@ -22,7 +22,7 @@ class Pipe:
 
 
 class Pipes(dict[str, Pipe]):
-    """By name."""
+    """A region's pipes, by name."""
 
 
 mend("pipes", "*")(unsupported)
@@ -46,8 +46,11 @@ def list_pipes(call: Call, region: Region) -> Json:
     size = min(100, call.params.get("Limit", 100))
     pipes = list(region.state(Pipes).values())
     found, token = page(pipes, call.params.get("NextToken"), size, "NextToken")
-    described = [pipe.described(region.now()) for pipe in found]
-    return {"Pipes": [{k: each[k] for k in _LISTED if k in each} for each in described], **token}
+    summaries = []
+    for pipe in found:
+        described = pipe.described(region.now())
+        summaries.append({name: described[name] for name in _LISTED if name in described})
+    return {"Pipes": summaries, **token}
 
 
 @mend("pipes", "StartPipe", "StopPipe")

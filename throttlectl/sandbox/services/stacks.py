@@ -54,15 +54,11 @@ def get_resources(call: Call, region: Region) -> Json:
     function_types = {"lambda", "lambda:function"}
     resources = []
     if not types or types & function_types:
-        resources += [
-            {
-                "ResourceARN": function.arn,
-                "Tags": [{"Key": key, "Value": value} for key, value in function.tags.items()],
-            }
-            for function in region.state(Lambda).functions.values()
-            if function.tags
-            and all(_tagged(function.tags, each) for each in params.get("TagFilters", []))
-        ]
+        tag_filters = params.get("TagFilters", [])
+        for function in region.state(Lambda).functions.values():
+            if function.tags and all(_tagged(function.tags, each) for each in tag_filters):
+                tags = [{"Key": key, "Value": value} for key, value in function.tags.items()]
+                resources.append({"ResourceARN": function.arn, "Tags": tags})
     if not types or types - function_types:
         filters = {
             key: params[key] for key in params.keys() & {"ResourceTypeFilters", "TagFilters"}

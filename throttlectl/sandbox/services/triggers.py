@@ -21,7 +21,7 @@ _IDENTITY = ("EventSourceArn", "FunctionArn", "Topics", "Queues")
 
 
 @dataclass
-class Trigger:
+class SimulatedTrigger:
     config: Json
     enabled: bool
     transition: str = "Creating"
@@ -40,8 +40,8 @@ class Trigger:
         return self.config | {"State": self.transition if now < self.settles_at else settled}
 
 
-class Triggers(dict[str, Trigger]):
-    """By UUID. They outlive their function, as on AWS."""
+class Triggers(dict[str, SimulatedTrigger]):
+    """A region's triggers, by UUID. A trigger outlives its function, as on AWS."""
 
 
 @mend("lambda", "CreateEventSourceMapping")
@@ -74,7 +74,7 @@ def create(call: Call, region: Region) -> Json:
     for other in triggers.values():
         if all(other.config.get(key) == config.get(key) for key in _IDENTITY):
             raise conflict(f"The event source mapping already exists: {other.config['UUID']}")
-    triggers[uuid] = Trigger(config, call.params.get("Enabled", True))
+    triggers[uuid] = SimulatedTrigger(config, call.params.get("Enabled", True))
     return config | {"State": "Creating"}
 
 
@@ -106,7 +106,7 @@ def get(call: Call, region: Region) -> Json:
 def list_mappings(call: Call, region: Region) -> Json:
     triggers = list(region.state(Triggers).values())
     if reference := call.params.get("FunctionName"):
-        # Exact: a bare name misses the mappings on aliases and versions.
+        # As on AWS, the match is exact: a bare name misses the mappings on aliases and versions.
         name = ":".join(filter(None, split_name(reference, region)))
         arn = region.arn("lambda", f"function:{name}")
         triggers = [each for each in triggers if each.config["FunctionArn"] == arn]
@@ -117,7 +117,7 @@ def list_mappings(call: Call, region: Region) -> Json:
     return reply | {member: [trigger.described(region.now()) for trigger in reply[member]]}
 
 
-def _find(call: Call, region: Region) -> Trigger:
+def _find(call: Call, region: Region) -> SimulatedTrigger:
     if trigger := region.state(Triggers).get(call.params["UUID"]):
         return trigger
     # Lambda cannot name a mapping that does not exist, so it authorises the call against "*".
@@ -127,7 +127,7 @@ def _find(call: Call, region: Region) -> Trigger:
     raise not_found("The resource you requested does not exist.")
 
 
-def _settled(call: Call, region: Region, verb: str) -> Trigger:
+def _settled(call: Call, region: Region, verb: str) -> SimulatedTrigger:
     trigger = _find(call, region)
     if region.now() < trigger.settles_at:
         message = f"Cannot {verb} the event source mapping because it is in use."
