@@ -9,7 +9,8 @@ from typer.core import TyperCommand, TyperGroup
 from throttlectl import __version__
 from throttlectl.cli.help import examples, new_app
 
-# name: (module in cli/commands, whose `app` holds a command or a group of that name; summary)
+# The sections of `--help`. Each maps a command's name to its module in cli/commands and its
+# summary. That module's `app` holds a command, or a group of commands, of that name.
 SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "See": {
         "status": ("status", "What is throttling now, and what to run next."),
@@ -53,7 +54,7 @@ COMMANDS = {name: row for section in SECTIONS.values() for name, row in section.
 class _LazyGroup(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        # Stand-ins, which are enough for suggestions and for completing a command's name.
+        # These stand-ins import nothing, and are enough to suggest or complete a command's name.
         self.commands = {
             name: TyperCommand(name, help=summary) for name, (_, summary) in COMMANDS.items()
         }

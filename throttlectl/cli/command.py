@@ -40,7 +40,8 @@ _SYSTEM_FAULTS = {
 
 
 def account_id(typed: str | None) -> str | None:
-    digits = typed and typed.replace("-", "").strip()  # the console shows 1234-5678-9012
+    # AWS's console shows an id as 1234-5678-9012.
+    digits = typed and typed.replace("-", "").strip()
     if digits is not None and not re.fullmatch(r"[0-9]{12}", digits):
         raise typer.BadParameter("an account id has 12 digits.")
     return digits
@@ -59,16 +60,19 @@ def _not_empty(typed: str | None) -> str | None:
     return typed
 
 
-def _text(flag: str, metavar: str, help_: str, check: Callable[..., Any] = _not_empty) -> Any:
+def _text_option(
+    flag: str, metavar: str, help_: str, check: Callable[..., Any] = _not_empty
+) -> Any:
     return Annotated[
         str | None, typer.Option(flag, metavar=metavar, help=help_, callback=check)
     ], None
 
 
-def _switch(*flags: str, help_: str) -> Any:
+def _switch_option(*flags: str, help_: str) -> Any:
     return Annotated[bool, typer.Option(*flags, help=help_)], False
 
 
+# Each of these tables maps a field of `Options` to its (annotation, default).
 _OUTPUT = {
     "output": (
         Annotated[
@@ -79,16 +83,16 @@ _OUTPUT = {
     )
 }
 _TARGET = {
-    "profile": _text("--profile", "NAME", "The AWS profile."),
-    "region": _text("--region", "REGION", "The AWS region."),
-    "account": _text("--account", "ID", "Refuse to run in any other account.", account_id),
-    "endpoint_url": _text("--endpoint-url", "URL", "Call this endpoint instead of AWS's."),
+    "profile": _text_option("--profile", "NAME", "The AWS profile."),
+    "region": _text_option("--region", "REGION", "The AWS region."),
+    "account": _text_option("--account", "ID", "Refuse to run in any other account.", account_id),
+    "endpoint_url": _text_option("--endpoint-url", "URL", "Call this endpoint instead of AWS's."),
 }
 _WRITING = {
-    "dry_run": _switch("--dry-run", help_="Show what would change, and change nothing."),
-    "yes": _switch("--yes", "-y", help_="Do not ask. This never waives a guard."),
-    "reason": _text("--reason", "TEXT", "Why, for whoever reads the history.", _reason),
-    "keep": _switch("--keep", help_="The change is meant to stay: do not leave it open."),
+    "dry_run": _switch_option("--dry-run", help_="Show what would change, and change nothing."),
+    "yes": _switch_option("--yes", "-y", help_="Do not ask. This never waives a guard."),
+    "reason": _text_option("--reason", "TEXT", "Why, for whoever reads the history.", _reason),
+    "keep": _switch_option("--keep", help_="The change is meant to stay: do not leave it open."),
 }
 _COMMON: dict[Access, dict[str, Any]] = {
     "offline": _OUTPUT,
@@ -106,7 +110,10 @@ Force = Annotated[
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Let a negative number reach its argument's range check, not pass for an option."""
+        """Let a negative number reach its argument's range check, not pass for an option.
+
+        Unknown options are let through only when the numbers are the only unknown ones.
+        """
         numbers = [word for word in args if re.fullmatch(r"-[0-9.]+", word)]
         flags = {flag for parameter in self.get_params(ctx) for flag in parameter.opts}
         others = {word.partition("=")[0] for word in args if word.startswith("-")} - set(numbers)
@@ -125,14 +132,15 @@ def command(
 
     def register(handler: Handler) -> Handler:
         declared = list(inspect.signature(handler).parameters.values())[1:]
-        groups: dict[str, Any] = {
-            p.name: p.annotation for p in declared if is_dataclass(p.annotation)
-        }
-        own = [
-            option
-            for p in declared
-            for option in (_fields(groups[p.name]) if p.name in groups else [p])
-        ]
+        groups: dict[str, Any] = {}
+        own: list[inspect.Parameter] = []
+        for parameter in declared:
+            annotation: Any = parameter.annotation
+            if is_dataclass(parameter.annotation):
+                groups[parameter.name] = annotation
+                own += _fields(annotation)
+            else:
+                own.append(parameter)
         taken = {parameter.name for parameter in own}
         common = [
             inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
@@ -148,6 +156,7 @@ def command(
                 values[key] = group(*(values.pop(field.name) for field in _fields(group)))
             raise typer.Exit(_run(handler, Run(options), values))
 
+        # Typer learns a command's help and options by inspecting the function that it is given.
         invoke.__doc__ = handler.__doc__
         invoke.__annotations__ = {p.name: p.annotation for p in own + common}
         vars(invoke)["__signature__"] = inspect.Signature(own + common)
@@ -162,8 +171,11 @@ def _fields(group: type) -> list[inspect.Parameter]:
 
 
 def _run(handler: Handler, run: Run, values: dict[str, Any]) -> int:
+    """Run the handler, and turn however it ends into a message and an exit code."""
     try:
-        return int(handler(run, **values) or (Exit.INCOMPLETE if run.incomplete else Exit.DONE))
+        if returned := handler(run, **values):
+            return int(returned)
+        return int(Exit.INCOMPLETE if run.incomplete else Exit.DONE)
     except Failure as failure:
         note, code = Note(f"Error: {failure}", failure.commands, "bad"), failure.exit_code
     except KeyboardInterrupt:

@@ -11,7 +11,7 @@ def examples(*lines: str) -> str:
 def new_app(
     name: str | None = None, summary: str | None = None, *lines: str, add_completion: bool = False
 ) -> typer.Typer:
-    """With a name, a group such as `concurrency`; without, a holder of top-level commands."""
+    """With a name, a group such as `concurrency`. Without one, a holder of top-level commands."""
     return typer.Typer(
         name=name,
         help=summary,

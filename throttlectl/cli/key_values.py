@@ -16,7 +16,7 @@ _LONG_WORD = re.compile(r"[^\s'\"()]{20,}")
 
 
 class DiscreetGroup(TyperGroup):
-    """Typer quotes back an argument that it cannot parse."""
+    """Hides long words in usage errors, because Typer quotes any argument that it cannot parse."""
 
     def invoke(self, ctx: Any) -> Any:
         try:

@@ -19,7 +19,10 @@ def main() -> None:
 
         root().main(prog_name="throttlectl")
     except SystemExit as stop:
-        code = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        if isinstance(stop.code, int):
+            code = stop.code
+        elif stop.code is not None:
+            code = 1
     except KeyboardInterrupt:
         code = 130
     for stream in (sys.stdout, sys.stderr):

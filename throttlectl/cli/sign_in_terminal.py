@@ -2,9 +2,6 @@
 
 import os
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TextIO
 
 from throttlectl.common.text import printable
@@ -13,24 +10,11 @@ from throttlectl.output.progress import Activity
 
 
 class SignInTerminal(Activity):
-    """The console's progress display, which steps aside while the user signs in."""
+    """The console's progress display, with a way to ask a question while it is `reserved`."""
 
     def __init__(self, console: Console) -> None:
         super().__init__(console.tell)
         self._console = console
-        self._screen = threading.RLock()
-
-    @contextmanager
-    def reserved(self) -> Iterator[None]:
-        with self._screen:
-            self.clear()
-            yield
-        if self._tasks and sys.stderr.isatty():
-            self._start()
-
-    def _start(self) -> None:
-        with self._screen:
-            super()._start()
 
     def ask(self, question: str) -> str | None:
         if self._console.can_ask:
@@ -44,7 +28,7 @@ class SignInTerminal(Activity):
 
 
 def _ask(question: str, keyboard: TextIO, screen: TextIO) -> str | None:
-    if keyboard.isatty() and not _is_free(keyboard):
+    if keyboard.isatty() and not _can_read_a_line(keyboard):
         return None
     print("\n".join(map(printable, question.split("\n"))), end="", file=screen, flush=True)
     answer = ""
@@ -56,8 +40,8 @@ def _ask(question: str, keyboard: TextIO, screen: TextIO) -> str | None:
     return answer or None
 
 
-def _is_free(keyboard: TextIO) -> bool:
-    """A background job that reads is stopped, and a full-screen view takes the keys for itself."""
+def _can_read_a_line(keyboard: TextIO) -> bool:
+    """False in a background job, which reading would stop, and under a full-screen view."""
     if sys.platform == "win32":
         return True
     import termios
@@ -66,5 +50,5 @@ def _is_free(keyboard: TextIO) -> bool:
     try:
         is_in_front = os.tcgetpgrp(keyboard.fileno()) == os.getpgrp()
     except OSError:
-        is_in_front = True  # It is not our controlling terminal, so no job control applies.
+        is_in_front = True  # This is not our controlling terminal, so no job control applies.
     return is_in_front and bool(local_modes & termios.ICANON)

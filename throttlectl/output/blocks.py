@@ -17,7 +17,7 @@ class Format(StrEnum):
 
 @dataclass(frozen=True)
 class Cell:
-    """For a value that reads better in words or in colour. TSV gets `value`."""
+    """A value that reads better in words or in colour. People see `text`; TSV gets `value`."""
 
     value: str | float | None
     text: str
@@ -36,7 +36,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Value]]
     empty: str = ""
-    """Said in place of a table with no rows."""
+    """What to say in place of a table with no rows."""
 
     def is_numeric(self, column: int) -> bool:
         cells = (row[column] for row in self.rows)
@@ -45,7 +45,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Lines:
-    """Already laid out, so never wrapped."""
+    """Lines that are already laid out, so the console never wraps them."""
 
     lines: Sequence[tuple[str, Tone]]
 

@@ -37,15 +37,16 @@ class Console:
             self.write(json.dumps(document, indent=2, allow_nan=False))
         elif self.format is Format.TSV:
             self.tell(*(block for block in blocks if not isinstance(block, Table)))
-            for table in [block for block in blocks if isinstance(block, Table)][:1]:
-                self.write(tables.tsv(table))
+            first_table = next((block for block in blocks if isinstance(block, Table)), None)
+            if first_table is not None:
+                self.write(tables.tsv(first_table))
         elif self.format is Format.MARKDOWN:
             self.write("\n\n".join(filter(None, map(_markdown, blocks))) + "\n")
         else:
             self._print(sys.stdout, blocks)
 
     def write(self, text: str) -> None:
-        """To stdout as it is. The caller has made it harmless."""
+        """Print to stdout unchanged. The caller must have made any outside text harmless."""
         _emit(sys.stdout, text)
 
     def tell(self, *blocks: Block) -> None:
@@ -57,6 +58,7 @@ class Console:
         try:
             answer = sys.stdin.readline()
         finally:
+            # After Ctrl-C or Ctrl-D, the cursor is still on the question's line.
             if not answer.endswith("\n"):
                 _emit(sys.stderr, "")
         return answer.strip().lower() in ("y", "yes")
@@ -85,7 +87,7 @@ def _print_note(stream: TextIO, note: Note) -> None:
         text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
     _emit(stream, _paint(stream, text, note.tone))
     for command in note.commands:
-        # Never wrapped, so that it can be copied whole.
+        # A command is never wrapped, so that it can be copied whole.
         _emit(stream, "  " + _paint(stream, printable(command), "strong"))
 
 

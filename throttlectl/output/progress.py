@@ -34,19 +34,32 @@ class Task:
     def advance(self, amount: int = 1) -> None:
         self.done += amount
 
+    @property
+    def figure(self) -> str:
+        """What stands beside the bar: the time left, or how much is done."""
+        if self.ends_at is not None:
+            return f"{max(0, math.ceil(self.ends_at - time.monotonic()))} s to go"
+        if self.total:
+            return f"{self.done:,}/{self.total:,}"
+        return str(self.done) if self.done else ""
+
 
 class Activity:
+    """The work in progress, shown on stderr. Any thread may add to it."""
+
     def __init__(self, tell: Callable[[str], None]) -> None:
         self._tell = tell
         self._tasks: list[Task] = []
         self._live: Live | None = None
         self._lock = threading.Lock()
+        # Whoever holds this has the screen, and the display waits to start.
+        self._screen = threading.RLock()
 
     @contextmanager
     def progress(self, label: str, total: int | None = None) -> Iterator[Task]:
         """The task's `total` may be set later. Print nothing until the block ends."""
         task = Task(label, total)
-        timer = threading.Timer(_PATIENCE_SECONDS, self._start)
+        timer = threading.Timer(_PATIENCE_SECONDS, self._start_when_screen_is_free)
         timer.daemon = True
         self._tasks.append(task)
         if sys.stderr.isatty():
@@ -68,6 +81,15 @@ class Activity:
             task.ends_at = time.monotonic() + seconds
             time.sleep(seconds)
 
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Keep the display off the screen during the block, so that a question can be asked."""
+        with self._screen:
+            self.clear()
+            yield
+        if self._tasks and sys.stderr.isatty():
+            self._start_when_screen_is_free()
+
     def clear(self) -> None:
         with self._lock:
             if self._live:
@@ -81,6 +103,10 @@ class Activity:
                 with suppress(OSError):
                     self._tell(f"Waiting for {listing(waits, most=2)}.")
                 pause = _LOG_EVERY_SECONDS
+
+    def _start_when_screen_is_free(self) -> None:
+        with self._screen:
+            self._start()
 
     def _start(self) -> None:
         from rich.console import Console
@@ -100,12 +126,8 @@ class Activity:
 
         grid = Table.grid(padding=(0, 1))
         for task in list(self._tasks):
-            if task.ends_at is not None:
-                figure = f"{max(0, math.ceil(task.ends_at - time.monotonic()))} s to go"
-            else:
-                figure = f"{task.done:,}/{task.total:,}" if task.total else f"{task.done or ''}"
             bar = ProgressBar(task.total or None, task.done, width=20)
-            grid.add_row(Text(printable(task.label)), bar, Text(figure))
+            grid.add_row(Text(printable(task.label)), bar, Text(task.figure))
         if waits := current_waits(longer_than=_PATIENCE_SECONDS):
             return Group(grid, Text(printable(f"Waiting for {listing(waits, most=2)}.")))
         return grid

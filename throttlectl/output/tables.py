@@ -40,8 +40,11 @@ def plain_table(table: Table, markdown: bool = False) -> str:
 
     escape = markdown_text if markdown else str
     alignment = ["right" if table.is_numeric(at) else "left" for at in range(len(table.columns))]
+    rows = []
+    for row in table.rows:
+        rows.append([escape(as_cell(value).text) for value in row])
     return tabulate(
-        [[escape(as_cell(value).text) for value in row] for row in table.rows],
+        rows,
         [escape(column if markdown else column.upper()) for column in table.columns],
         tablefmt="pipe" if markdown else "plain",
         disable_numparse=True,
