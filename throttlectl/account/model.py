@@ -1,13 +1,12 @@
 """The account model: every fact that a command can ask about one account and region."""
 
-import threading
 import time
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
-from throttlectl.account.fact import Fact
+from throttlectl.account.fact import Fact, FactMemory
 from throttlectl.aws import functions, invokers, metrics, pipes, sources, topics, triggers
-from throttlectl.aws.calls import answer_within
 from throttlectl.aws.functions import Function, Pool, Provisioning
 from throttlectl.aws.invokers import LATEST, AsyncSettings, Invoker
 from throttlectl.aws.metrics import Metric, Series
@@ -17,7 +16,9 @@ from throttlectl.aws.topics import Topic
 from throttlectl.aws.triggers import Trigger
 from throttlectl.common.parallel import spawn
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from throttlectl.account.gateway import GatewayFacts
+    from throttlectl.aws.alarms import Alarm
 
 # A slow link or a throttled call is not a failure, so each call gets this long.
 PATIENCE_SECONDS = 15.0
@@ -25,13 +26,49 @@ PATIENCE_SECONDS = 15.0
 LOOKUP_SECONDS = 2.0
 
 
-class Account:
-    """Asking for a fact starts its read, so a caller in a hurry asks for all before it waits."""
+class Account(FactMemory):
+    """Asking for a fact starts its read, so a caller in a hurry asks for all before it waits.
 
-    def __init__(self, aws: Aws) -> None:
-        self.aws = aws
-        self._facts: dict[Hashable, Fact[Any]] = {}
-        self._lock = threading.Lock()
+    For a fact that has no method here, use `ask` or `derive`. A command that runs for long calls
+    `refresh` before each frame. `patience` is how many seconds each call may take.
+    """
+
+    def __init__(self, aws: Aws, patience: float | None = None) -> None:
+        super().__init__(aws, patience or PATIENCE_SECONDS)
+        self.on_swept: Callable[[str], None] = lambda kind: None
+        """Told "functions" or "APIs" each time a sweep has read one, for a progress bar."""
+
+    @property
+    def gateway(self) -> "GatewayFacts":
+        """APIs, stages, usage plans and keys."""
+        # A kill needs none of this, and every import delays it.
+        from throttlectl.account.gateway import GatewayFacts
+
+        return GatewayFacts(self)
+
+    def alarms(self, *, firing: bool = False) -> "Fact[list[Alarm]]":
+        """The region's alarms, or only those in ALARM."""
+        return self.ask("the alarms", _list_alarms, firing)
+
+    def functions(self) -> Fact[list[Function]]:
+        """The region's functions, at 50 a call. fleet.py adds their reservations."""
+        return self.ask("the list of functions", _list_functions)
+
+    def each_function(self) -> Iterator[Function]:
+        """The same fact as `functions`, for a caller that starts work before the list is whole."""
+        listing, is_new = self._claim("the list of functions", (_list_functions, ()))
+        if not is_new:
+            yield from listing.get()
+            return
+        arrivals: SimpleQueue[Function | None] = SimpleQueue()
+
+        def read() -> None:
+            listing.settle(_list_functions, self.aws, arrivals.put)
+            arrivals.put(None)
+
+        spawn(read)
+        yield from iter(arrivals.get, None)
+        listing.get()  # Raises if the list was cut short.
 
     def pool(self) -> Fact[Pool]:
         return self.ask("the account's concurrency limit", functions.get_pool)
@@ -82,22 +119,57 @@ class Account:
         return self.ask(f"topic {arn.rpartition(':')[2]}", topics.get_topic, arn)
 
     def series(
-        self, wanted: tuple[Metric, ...], seconds: float, period: int = 60
+        self, wanted: Iterable[Metric], seconds: float, period: int = 60
     ) -> Fact[dict[Metric, Series]]:
-        """These metrics over the last `seconds`, in one call."""
-        return self.ask("CloudWatch's metrics", _read_recent, wanted, seconds, period)
+        """These metrics over the last `seconds`. See `series_between`."""
+        return self._series(wanted, _read_recent, seconds, period)
 
-    def ask(self, about: str, read: Callable[..., T], *arguments: Hashable) -> Fact[T]:
-        """The answer to `read(aws, *arguments)`. `about` names it while someone waits for it."""
-        key = (read, arguments)
-        with self._lock, answer_within(PATIENCE_SECONDS):
-            if key not in self._facts:
-                self._facts[key] = Fact(about, spawn(read, self.aws, *arguments))
-            return self._facts[key]
+    def series_between(
+        self, wanted: Iterable[Metric], start: float, end: float, period: int = 60
+    ) -> Fact[dict[Metric, Series]]:
+        """These metrics between two times. Work the times out from `now`, so that they recur.
+
+        CloudWatch bills each metric read, so each is remembered by itself for its window. Those
+        that nobody has asked for yet are read together, 500 to a call.
+        """
+        return self._series(wanted, metrics.read_metrics, start, end, period)
+
+    def _series(
+        self, wanted: Iterable[Metric], read: Callable[..., dict[Metric, Series]], *window: Hashable
+    ) -> Fact[dict[Metric, Series]]:
+        about = "CloudWatch's metrics"
+        batch: Fact[dict[Metric, Series]] = Fact(about)
+        wanted = list(wanted)  # Before the lock is taken, since a generator may ask for facts.
+        with self._lock:
+            sources = {metric: self._recall((metric, window)) or batch for metric in wanted}
+            unread = [metric for metric, source in sources.items() if source is batch]
+            self._facts.update({(metric, window): batch for metric in unread})
+        self._start(batch, read, self.aws, unread, *window)
+        if len(unread) == len(sources):
+            return batch
+        gathered: Fact[dict[Metric, Series]] = Fact(about)
+        self._start(gathered, lambda: {metric: sources[metric].get()[metric] for metric in sources})
+        return gathered
+
+
+def _list_functions(
+    aws: Aws, on_listed: Callable[[Function], None] = lambda function: None
+) -> list[Function]:
+    listed = []
+    for function in functions.list_functions(aws):
+        on_listed(function)
+        listed.append(function)
+    return listed
+
+
+def _list_alarms(aws: Aws, firing: bool) -> "list[Alarm]":
+    from throttlectl.aws.alarms import list_alarms
+
+    return list_alarms(aws, firing=firing)
 
 
 def _read_recent(
-    aws: Aws, wanted: tuple[Metric, ...], seconds: float, period: int
+    aws: Aws, wanted: list[Metric], seconds: float, period: int
 ) -> dict[Metric, Series]:
     now = time.time()
     # The window ends in the future, in case this machine's clock is slow.

@@ -36,7 +36,12 @@ def shell_word(word: str) -> str:
 
 
 def command_line(head: str, arguments: Iterable[object], options: Mapping[str, object]) -> str:
-    """A command to paste. Options that are None or False are left out."""
+    """A command to paste."""
+    return " ".join([head, *map(shell_word, argument_list(arguments, options))])
+
+
+def argument_list(arguments: Iterable[object], options: Mapping[str, object]) -> list[str]:
+    """What follows a command's name, unquoted. Options that are None or False are left out."""
     flags: list[str] = []
     for name, value in options.items():
         flag = "--" + name.rstrip("_").replace("_", "-")
@@ -45,8 +50,7 @@ def command_line(head: str, arguments: Iterable[object], options: Mapping[str, o
             flags += [flag] if value is True else [flag, text]
     names = [str(argument) for argument in arguments]
     dashed = any(name.startswith("-") for name in names)
-    words = [*flags, "--", *names] if dashed else names + flags
-    return " ".join([head, *map(shell_word, words)])
+    return [*flags, "--", *names] if dashed else names + flags
 
 
 def without_login(url: str) -> str:
