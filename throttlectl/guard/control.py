@@ -16,20 +16,21 @@ WINDOW_SAMPLES = 5
 WINDOW_EXPIRES_SECONDS = 60.0
 
 # These were tuned on the overload simulation; run it after changing any of them.
-LAG_SECONDS = 2.7  # how long a new level takes to show in the latency
-LEARN_SECONDS = 2.8  # how quickly the estimate of capacity moves
-DRAIN_SECONDS = 6.0  # the time allowed for bringing the queue back to the aim
+LAG_SECONDS = 2.7  # A new level takes this long to show in the latency.
+LEARN_SECONDS = 2.8  # The estimate of capacity follows a change within about this time.
+DRAIN_SECONDS = 6.0  # The queue is given this long to come back to the aim.
 MAX_STEP_SECONDS = 3.0
 MAX_CUT, MAX_RISE = 0.65, 0.5
 
 # A queue counts as full above this multiple of the tier, and as empty below this one of the aim.
 FULL, EMPTY = 1.2, 0.55
-MOVING = 0.04  # seconds of delay gained or lost each second
+# A queue counts as moving when it gains or loses this many seconds of delay each second.
+MOVING = 0.04
 CUT_PUSH, RISE_PUSH, RISE_AFTER_SECONDS = 0.012, 0.03, 4.5
 
-# Once latency has reached a tier, aim well below it, so that noise does not carry it far past.
-# The aim then drifts back up to the tier, so shedding lasts only while the dependency keeps showing
-# that it needs it. It drifts quickly if shedding is not what decides the latency.
+# Once latency has reached a tier, the aim drops well below the tier, so that noise does not carry
+# latency far past it. The aim then drifts back up, so shedding lasts only while the dependency
+# keeps showing the need. The drift is quick if shedding is not what decides the latency.
 AIM_FROM = 0.55
 SLOW_DRIFT_SECONDS = 240.0
 QUICK_DRIFT_SECONDS, QUICK_DRIFT_AFTER_SECONDS = 20.0, 20.0
@@ -39,7 +40,7 @@ MIX_FLOOR = 0.01
 
 
 @dataclass(frozen=True)
-class Report:
+class LatencyReport:
     """What one environment has seen since it last reported."""
 
     min_latency_ms: float
@@ -48,7 +49,7 @@ class Report:
     """Requests of each priority, admitted or not."""
 
 
-def advance(state: ShedState, report: Report, tiers_ms: Tiers, now: float) -> ShedState:
+def advance(state: ShedState, report: LatencyReport, tiers_ms: Tiers, now: float) -> ShedState:
     """Add a report to the open window and, if that completes the window, move the level."""
     if not state.window_samples or abs(now - state.window_opened_at) > WINDOW_EXPIRES_SECONDS:
         state = replace(state, window_opened_at=now, window_min_ms=math.inf, window_samples=0)
@@ -70,21 +71,26 @@ def advance(state: ShedState, report: Report, tiers_ms: Tiers, now: float) -> Sh
 
 
 def _close_window(state: ShedState, tiers_ms: Tiers, now: float) -> ShedState:
+    """Move the level, from the least latency of the window that has just been completed."""
     latency, level = state.window_min_ms, state.level_at(now)
     elapsed = abs(now - state.updated_at)
     step = min(elapsed, MAX_STEP_SECONDS)
+    # Growth is the seconds of delay that the queue gains each second.
     growth = 0.0
     if state.is_fresh(now) and state.latency_ms is not None:
         growth = (latency - state.latency_ms) / 1000 / elapsed
     elif level < state.level:
+        # The level fell during a silence, so the controller starts again from there.
         state = replace(state, lagged_level=level, base_level=level, stuck_seconds=0.0)
 
-    tier_ms = tiers_ms[min(max(0, math.ceil(level) - 1), len(tiers_ms) - 1)]
-    state, aim = _aim(state, latency, tier_ms, now)
-    state, push = _push(state, latency / tier_ms, latency / aim, growth, step)
+    # Steer by the tier of the highest priority being shed, or by the lowest tier if none is.
+    highest_shed = max(0, math.ceil(level) - 1)
+    tier_ms = tiers_ms[min(highest_shed, len(tiers_ms) - 1)]
+    state, aim = _choose_aim(state, latency, tier_ms, now)
+    state, push = _extra_push(state, latency / tier_ms, latency / aim, growth, step)
     correction = min(MAX_RISE, max(-MAX_CUT, (aim - latency) / 1000 / DRAIN_SECONDS + push))
 
-    scale = _Scale(state.mix)
+    scale = _LevelScale(state.mix)
     lagged = _approach(
         scale.log_admitted(state.lagged_level), scale.log_admitted(level), elapsed / LAG_SECONDS
     )
@@ -103,7 +109,9 @@ def _close_window(state: ShedState, tiers_ms: Tiers, now: float) -> ShedState:
     )
 
 
-def _aim(state: ShedState, latency: float, tier_ms: int, now: float) -> tuple[ShedState, float]:
+def _choose_aim(
+    state: ShedState, latency: float, tier_ms: int, now: float
+) -> tuple[ShedState, float]:
     """The latency to steer towards, in milliseconds."""
 
     def drifted(drift: float) -> float:
@@ -118,26 +126,27 @@ def _aim(state: ShedState, latency: float, tier_ms: int, now: float) -> tuple[Sh
     return state, drifted(max(slow, quick))
 
 
-def _push(
-    state: ShedState, of_tier: float, of_aim: float, growth: float, step: float
+def _extra_push(
+    state: ShedState, latency_over_tier: float, latency_over_aim: float, growth: float, step: float
 ) -> tuple[ShedState, float]:
     """A full or an empty queue hides how wrong the share is, so push harder the longer it lasts."""
     stuck = push = 0.0
-    if of_tier >= FULL and growth > -MOVING:
+    if latency_over_tier >= FULL and growth > -MOVING:
         stuck = min(state.stuck_seconds, 0) - step
         push = stuck * CUT_PUSH
-    elif of_aim < 1 and growth < MOVING:
+    elif latency_over_aim < 1 and growth < MOVING:
         # Just under the aim, the queue may be empty too: some dependencies are never faster.
-        stuck = max(state.stuck_seconds, 0) + (step if of_aim <= EMPTY else step / 3)
+        stuck = max(state.stuck_seconds, 0) + (step if latency_over_aim <= EMPTY else step / 3)
         push = max(0, stuck - RISE_AFTER_SECONDS) * RISE_PUSH
     return replace(state, stuck_seconds=round(stuck, 3)), push
 
 
 def _approach(value: float, target: float, time_constants: float) -> float:
+    """Move `value` towards `target`, as an exponential decay over so many time constants."""
     return target + (value - target) * math.exp(-time_constants)
 
 
-class _Scale:
+class _LevelScale:
     """Converts between a level and the logarithm of the share of all traffic that it admits."""
 
     def __init__(self, mix: tuple[float, ...]) -> None:

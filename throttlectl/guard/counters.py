@@ -19,7 +19,7 @@ _NOT_BLOCKED = "(attribute_not_exists(#blockedUntil) OR #blockedUntil <= :now)"
 
 
 @dataclass(frozen=True)
-class Quota:
+class TenantQuota:
     tenant: str
     operation: str
     limit: int
@@ -39,7 +39,7 @@ class Quota:
 
 
 @dataclass(frozen=True)
-class Count:
+class CountResult:
     allowed: bool
     remaining: int
     reset_at: float
@@ -47,7 +47,7 @@ class Count:
     blocked: bool
 
 
-def count_in_window(table: Table, quota: Quota, now: float) -> Count:
+def count_in_window(table: Table, quota: TenantQuota, now: float) -> CountResult:
     start, end = window.window_bounds(now, quota.window_seconds)
     key = window.window_key(quota.tenant, quota.operation, start)
     labels = {wire.LIMIT: quota.limit, **window.window_labels(quota.tenant, quota.operation, end)}
@@ -63,7 +63,7 @@ def count_in_window(table: Table, quota: Quota, now: float) -> Count:
         with suppress(TableError):
             stale = "attribute_not_exists(#limit) OR #limit <> :limit"
             table.update(key, add, stale, {**labels, "amount": 0})
-    return Count(
+    return CountResult(
         allowed,
         remaining=row.remaining(quota.limit) if row else 0,
         reset_at=end,
@@ -72,7 +72,7 @@ def count_in_window(table: Table, quota: Quota, now: float) -> Count:
     )
 
 
-def count_in_bucket(table: Table, quota: Quota, now: float) -> Count:
+def count_in_bucket(table: Table, quota: TenantQuota, now: float) -> CountResult:
     """Take a token: in one write if less than one has been earned since the last refill, else two.
 
     `now` stays fixed while we try, so a refill by any later caller lets our plain write through.
@@ -80,7 +80,7 @@ def count_in_bucket(table: Table, quota: Quota, now: float) -> Count:
     key = bucket.bucket_key(quota.tenant, quota.operation)
     size = quota.limit, quota.window_seconds
     moment = bucket.instant(now)
-    # Rounded down to the millisecond: no whole token can be earned in less.
+    # The time to earn one token is rounded down to the millisecond, so none is earned in less.
     token_seconds = Decimal(quota.window_seconds * 1000 // max(quota.limit, 1) or 1) / 1000
     values = {
         "one": 1,
@@ -99,11 +99,12 @@ def count_in_bucket(table: Table, quota: Quota, now: float) -> Count:
             allowed, item = _refill(table, quota, item, now, take=1)
             row = _bucket_row(item, quota)
             if not allowed and row.remaining(now, *size) > 0:
-                continue
+                continue  # Another caller changed the row first, and tokens are left.
         if not allowed and (row.limit, row.window_seconds) != size:
-            with suppress(TableError):  # as in count_in_window: keep the stored limit true
+            # A refusal writes nothing, so operators would go on seeing the old limit.
+            with suppress(TableError):
                 _refill(table, quota, item, now, take=0)
-        return Count(
+        return CountResult(
             allowed,
             remaining=row.remaining(now, *size),
             reset_at=row.holds_at(quota.limit, now, *size),
@@ -114,7 +115,7 @@ def count_in_bucket(table: Table, quota: Quota, now: float) -> Count:
 
 
 def _refill(
-    table: Table, quota: Quota, seen: wire.Item, now: float, *, take: int
+    table: Table, quota: TenantQuota, seen: wire.Item, now: float, *, take: int
 ) -> tuple[bool, wire.Item]:
     """Store the refilled bucket, unless anyone has touched the row since it was `seen`."""
     row = _bucket_row(seen, quota)
@@ -136,7 +137,7 @@ def _refill(
     return table.update(row.key, _assign(stored), unchanged, stored | before)
 
 
-def _bucket_row(item: wire.Item, quota: Quota) -> bucket.BucketRow:
+def _bucket_row(item: wire.Item, quota: TenantQuota) -> bucket.BucketRow:
     return bucket.parse_bucket(item) or bucket.BucketRow(quota.tenant, quota.operation)
 
 

@@ -12,7 +12,7 @@ One item takes 3,000 reads and 1,000 writes a second. With 10,000 busy environme
 from collections.abc import Callable
 from random import Random
 
-from .control import Report, advance
+from .control import LatencyReport, advance
 from .rows import Item, RowError, shed
 from .table import Table, TableError
 
@@ -63,7 +63,7 @@ class Fleet:
     def report_is_due(self, now: float) -> bool:
         return self.policy.mode != "off" and now >= self._report_due
 
-    def report(self, report: Report, tiers_ms: shed.Tiers, now: float) -> None:
+    def report(self, report: LatencyReport, tiers_ms: shed.Tiers, now: float) -> None:
         """Try to fold a report into the shared state, and choose when to try next."""
         try:
             won = self._publish(report, tiers_ms, now)
@@ -75,7 +75,7 @@ class Fleet:
             self._wait = min(MAX_WAIT_SECONDS, max(MIN_WAIT_SECONDS, wait))
         self._report_due = now + self._wait * self._random.uniform(0.5, 1.5)
 
-    def _publish(self, report: Report, tiers_ms: shed.Tiers, now: float) -> bool:
+    def _publish(self, report: LatencyReport, tiers_ms: shed.Tiers, now: float) -> bool:
         # Win or lose, this write returns the current state, which saves a consistent read.
         won, item = self._table.update(
             self._state_key,
@@ -96,6 +96,6 @@ class Fleet:
         try:
             self.policy = shed.parse_policy(item) if item else shed.ShedPolicy()
         except RowError as error:
-            # It may say "off", so refuse nobody on a guess.
+            # The unreadable policy may say "off", so refuse nobody on a guess.
             self.policy = shed.ShedPolicy(mode="observe")
             self._on_error(error)

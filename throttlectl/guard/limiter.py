@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from .counters import Quota, count_in_bucket, count_in_window
+from .counters import TenantQuota, count_in_bucket, count_in_window
 from .reporting import Log, metric_line, problem, write_line
 from .rows import RowError
 from .table import Table, TableError
@@ -42,7 +42,7 @@ class Decision:
 
     @property
     def headers(self) -> dict[str, str]:
-        """For any reply, successful or not. They hold only numbers, never a caller's text."""
+        """Headers for any reply, refusal or not. They hold only numbers, never a caller's text."""
         headers = {
             "RateLimit-Limit": str(self.limit),
             "RateLimit-Policy": f"{self.limit};w={self.window_seconds}",
@@ -64,9 +64,12 @@ class Decision:
         if self.reason == "table_error":
             detail = f"The rate limit could not be checked. {retry}"
             return problem(503, "Service Unavailable", detail, self.headers)
-        cause = {"blocked": "are blocked for now", "hot_row": "are arriving too fast"}.get(
-            self.reason, f"have reached the limit of {self.limit} per {self.window_seconds} s"
-        )
+        if self.reason == "blocked":
+            cause = "are blocked for now"
+        elif self.reason == "hot_row":
+            cause = "are arriving too fast"
+        else:
+            cause = f"have reached the limit of {self.limit} per {self.window_seconds} s"
         detail = f"Requests for {self.operation} {cause}. {retry}"
         return problem(429, "Too Many Requests", detail, self.headers)
 
@@ -102,7 +105,9 @@ class Limiter:
         self, tenant: str, operation: str, limit: int = 60, window_seconds: int = 3600
     ) -> Decision:
         """Count one request. Raises ValueError for a bad argument, and never for the table."""
-        decision = self._decide(Quota(tenant, operation, limit, window_seconds), self._clock())
+        decision = self._decide(
+            TenantQuota(tenant, operation, limit, window_seconds), self._clock()
+        )
         metrics = [] if decision.allowed else ["Refused"]
         if decision.error:
             metrics.append("LimiterErrors")
@@ -116,13 +121,14 @@ class Limiter:
                 self._emit(["CallbackErrors"], decision, repr(error))
         return decision
 
-    def _decide(self, quota: Quota, now: float) -> Decision:
+    def _decide(self, quota: TenantQuota, now: float) -> Decision:
         asked = quota.tenant, quota.operation, quota.limit, quota.window_seconds, now
         try:
             count = self._count(self._table, quota, now)
         except (TableError, RowError) as error:
             if isinstance(error, TableError) and error.hot_row:
                 return Decision(False, "hot_row", *asked, retry_after=1, error=str(error))
+            # A limit of 0 refuses everything, and that is known without the table.
             allowed = self._fail_open and quota.limit > 0
             reason: Reason = "table_error" if quota.limit > 0 else "over_limit"
             wait = None if allowed else 1

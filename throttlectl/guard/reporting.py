@@ -11,7 +11,8 @@ Log = Callable[[str], object]
 
 
 def write_line(line: str) -> None:
-    # Not `logging`, whose prefix hides the metric from CloudWatch. One write keeps lines whole.
+    # `logging` would add a prefix, which hides the metric from CloudWatch. A single write keeps
+    # each line whole.
     sys.stdout.write(line + "\n")
     sys.stdout.flush()
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING, Any
 
-from .control import WINDOW_SECONDS, Report
+from .control import WINDOW_SECONDS, LatencyReport
 from .fleet import Fleet
 from .reporting import Log, metric_line, problem, write_line
 from .rows import shed
@@ -20,7 +20,7 @@ from .table import Table
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-# Spread out, so that refused clients do not all return in the same second.
+# The wait is random, so that refused clients do not all return in the same second.
 _RETRY_AFTER_SECONDS = (5, 15)
 _MAX_SAMPLES = 50
 
@@ -66,7 +66,8 @@ class Shedder:
         self._dimensions = {"Table": table_name, "Shedder": name}
         self._log = log
         self._clock = clock
-        # The system's source, because environments restored from one snapshot share any seed.
+        # The system's randomness is used, because environments restored from one snapshot would
+        # share any seed.
         self._random = random or SystemRandom()
         self._fleet = Fleet(Table(table_name, client), name, self._random, self._count_error)
         self._samples: deque[tuple[float, float]] = deque(maxlen=_MAX_SAMPLES)
@@ -114,8 +115,9 @@ class Shedder:
         now, tiers_ms = self._clock(), self._tiers_ms
         latency_ms = max(seconds * 1000, 2 * tiers_ms[-1]) if timed_out else seconds * 1000
         # An environment's first call also opens connections, so it proves speed but not slowness.
-        cold, self._warm = not self._warm, True
-        if cold and latency_ms >= tiers_ms[0]:
+        is_first_call = not self._warm
+        self._warm = True
+        if is_first_call and latency_ms >= tiers_ms[0]:
             return
         self._samples.append((now, latency_ms))
         if self._fleet.report_is_due(now):
@@ -123,7 +125,7 @@ class Shedder:
             requests = tuple(self._requests.values())
             self._samples.clear()
             self._requests = dict.fromkeys(shed.PRIORITIES, 0)
-            report = Report(min([latency_ms, *recent]), len(recent), requests)
+            report = LatencyReport(min([latency_ms, *recent]), len(recent), requests)
             self._fleet.report(report, tiers_ms, now)
 
     @property

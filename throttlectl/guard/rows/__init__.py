@@ -1,4 +1,8 @@
-"""The one definition of the table's items, shared by handlers and the CLI. No I/O."""
+"""The one definition of the table's items, shared by handlers and the CLI. It does no I/O.
+
+`window` and `bucket` are the two kinds of tenant counter, `shed` is a shedder's policy and state,
+and `wire` is what they all have in common.
+"""
 
 from .bucket import (
     BLOCKED_UNTIL,

@@ -41,7 +41,7 @@ class BucketRow:
     tenant: str
     operation: str
     tokens: Decimal | None = None
-    """As stored, before the refill: see `available`."""
+    """The tokens as stored, before any refill. `available` gives the number now."""
     last_refill: Decimal | None = None
     limit: int | None = None
     window_seconds: int | None = None

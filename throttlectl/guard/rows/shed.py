@@ -18,7 +18,7 @@ Tiers = tuple[int, int, int]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 SHEDDABLE = PRIORITIES[:-1]
 DEFAULT_TIERS_MS: Tiers = (500, 600, 1000)
-MAX_TIER_MS = 900_000  # Lambda's longest timeout
+MAX_TIER_MS = 900_000  # This is Lambda's longest timeout.
 DEFAULT_SHEDDER = "default"
 POLICY_VERSION = 1
 
@@ -123,7 +123,7 @@ class ShedState:
     mix: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
     """A fading count of sampled requests for each of `PRIORITIES`; only the ratios matter."""
 
-    # The controller's working memory.
+    # The remaining fields are the controller's working memory.
     revision: int = 0
     window_opened_at: float = 0.0
     window_min_ms: float = 0.0
@@ -157,6 +157,7 @@ class ShedState:
         )
 
 
+# These two tables map a field of `ShedState` to the attribute that stores it.
 _REALS = {
     "level": "level",
     "updated_at": "updatedAt",

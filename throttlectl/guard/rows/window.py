@@ -34,7 +34,8 @@ def window_labels(tenant: str, operation: str, end: int) -> dict[str, str | int]
     return {TENANT: tenant, OPERATION: operation, wire.EXPIRES_AT: end + wire.TTL_GRACE_SECONDS}
 
 
-@dataclass(slots=True)  # not frozen, which is slow to build: a scan makes one for every row
+# A scan makes one of these for every row, and a frozen dataclass is slow to build.
+@dataclass(slots=True)
 class WindowRow:
     tenant: str
     operation: str
@@ -51,7 +52,7 @@ class WindowRow:
 
     @property
     def blocked(self) -> bool:
-        # Half, so that a grant made before the block does not hide it.
+        # Half the amount is enough, so that a grant made before the block does not hide the block.
         return self.used >= BLOCK_AMOUNT // 2
 
     def is_current(self, now: float) -> bool:
@@ -81,8 +82,9 @@ def parse_window(item: wire.Item, *, operations: Collection[str] = ()) -> Window
 
 
 def _split(names: str, item: wire.Item, operations: Collection[str]) -> tuple[str, str]:
+    """Split "{tenant}#{operation}", where either name may itself hold a "#"."""
     tenant, _, operation = names.partition("#")
-    if "#" not in operation:  # nearly every row of a scan
+    if "#" not in operation:  # Nearly every row can be split in only one way.
         return tenant, operation
     splits = [
         (names[:at], names[at + 1 :]) for at in range(len(names) - 2, 0, -1) if names[at] == "#"

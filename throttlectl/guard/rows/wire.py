@@ -38,7 +38,11 @@ def number(item: Item, name: str) -> Decimal | None:
 
 def integer(item: Item, name: str) -> int | None:
     value = _typed(item, name, "N", "a number")
-    return None if value is None else int(value if value.isdigit() else Decimal(value))
+    if value is None:
+        return None
+    if value.isdigit():
+        return int(value)  # Nearly every value is plain digits, and Decimal is slower.
+    return int(Decimal(value))
 
 
 def real(item: Item, name: str) -> float | None:
