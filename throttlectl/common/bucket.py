@@ -8,7 +8,7 @@ _TOLERANCE = 1e-6
 
 
 def default_burst(rate: float) -> int:
-    """For a rate that is given alone."""
+    """The burst to use when the user gives only a rate."""
     return math.ceil(2 * rate)
 
 
@@ -47,11 +47,11 @@ class TokenBucket:
         if requests <= 0:
             return 0
         gap = over / requests
-        if gap and requests > 1 and 1 <= self.burst < 1 + self.rate * gap < 2:
+        refill = self.rate * gap
+        if gap and requests > 1 and 1 <= self.burst < 1 + refill < 2:
             # So small a bucket overflows between requests even while it refuses some.
             return sum(self.take(at + index * gap) for index in range(requests))
         tokens = self._level(at)
-        refill = self.rate * gap
         later = requests - 1
         if self.burst < 1:
             passed = 0

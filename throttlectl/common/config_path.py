@@ -1,4 +1,4 @@
-"""Where the settings file is. Asking imports neither PyYAML nor pydantic."""
+"""Where the settings file is. This is apart from `config`, whose imports are slow."""
 
 import os
 from pathlib import Path

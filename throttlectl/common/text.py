@@ -32,7 +32,8 @@ def shell_word(word: str) -> str:
         # zsh expands a leading "=".
         return f"'{word}'" if re.fullmatch(r"=[^']*", word) else shlex.quote(word)
     encoded = word.encode(errors="surrogateescape")
-    return "$'" + "".join(chr(b) if bytes([b]).isalnum() else f"\\x{b:02x}" for b in encoded) + "'"
+    spelled = (chr(byte) if bytes([byte]).isalnum() else f"\\x{byte:02x}" for byte in encoded)
+    return f"$'{''.join(spelled)}'"
 
 
 def command_line(head: str, arguments: Iterable[object], options: Mapping[str, object]) -> str:
@@ -44,11 +45,13 @@ def argument_list(arguments: Iterable[object], options: Mapping[str, object]) ->
     """What follows a command's name, unquoted. Options that are None or False are left out."""
     flags: list[str] = []
     for name, value in options.items():
-        flag = "--" + name.rstrip("_").replace("_", "-")
-        if value is not None and value is not False:
-            text = without_login(str(value)) if name == "endpoint_url" else str(value)
-            flags += [flag] if value is True else [flag, text]
+        if value is None or value is False:
+            continue
+        flags.append("--" + name.rstrip("_").replace("_", "-"))
+        if value is not True:
+            flags.append(without_login(str(value)) if name == "endpoint_url" else str(value))
     names = [str(argument) for argument in arguments]
+    # A name that starts with a dash would pass for an option, unless it comes after "--".
     dashed = any(name.startswith("-") for name in names)
     return [*flags, "--", *names] if dashed else names + flags
 
@@ -58,19 +61,24 @@ def without_login(url: str) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def percent(share: float | None) -> str:
-    """Never rounded to none or to all."""
+    """A share as a percentage. Only exactly none shows as 0%, and nearly all is 99%."""
     if share is None:
         return "-"
     if 0 < share < 0.01:
         return "<1%"
-    return f"{min(share, 0.99) if share < 1 else share:.0%}"
+    if 0.99 < share < 1:
+        return "99%"
+    return f"{share:.0%}"
 
 
 def listing(names: Iterable[str], most: int = 5) -> str:
+    """Names in a sentence: "a, b and c", or "a, b and 3 more" past `most`."""
     names = list(names)
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"

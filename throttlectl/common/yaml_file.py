@@ -86,6 +86,7 @@ class YamlFile:
             raise self._explain((*location, *furthest["loc"]), furthest) from None
 
     def _reach(self, location: Location, error: Mapping[str, Any]) -> int:
+        """How far into the file validation got before this error."""
         about_a_key = error["type"] in ("unknown_key", "missing")
         return len(self._follow((*location, *error["loc"]))[1]) + about_a_key
 
@@ -104,7 +105,10 @@ class YamlFile:
         return self.mistake(location, f"{subject}: {cause}.")
 
     def _follow(self, location: Location) -> tuple[int, list[str | int], Any]:
-        """The line, the steps that exist and the value there. pydantic adds steps of its own."""
+        """Walk to `location`, and return the line, the steps taken and the value there.
+
+        Steps that are not in the file are skipped, because pydantic adds some of its own.
+        """
         line, followed, value = 1, [], self.data
         for step in location:
             if isinstance(value, Keys | Items) and step in value.lines:

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from yaml.reader import ReaderError
 
-# Both count with every alias expanded.
+# Both limits are measured with every alias expanded.
 MOST_DEPTH = 64
 MOST_VALUES = 500_000
 
@@ -20,7 +20,8 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 _STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|merge)")
 _TOO_DEEP = f"nested deeper than the limit of {MOST_DEPTH} levels."
-# Pasted from a web page or a chat. YAML takes these for part of a key, not for indentation.
+# These spaces come from a web page or a chat. YAML takes them for part of a key, not for
+# indentation.
 _FALSE_SPACE = re.compile(r"(^\s*|:)[\xa0\u2000-\u200b\u202f\u3000]|[\xa0\u200b]$")
 _RETYPE_SPACES = "a space here is a no-break or invisible one. Type the line's spaces again."
 _ADVICE = {
@@ -36,12 +37,16 @@ _ADVICE = {
 
 
 class Keys(dict[str, Any]):
+    """A mapping that remembers the line of each key."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lines: dict[str | int, int] = {}
 
 
 class Items(list[Any]):
+    """A list that remembers the line of each item."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lines: dict[str | int, int] = {}
@@ -57,7 +62,7 @@ class Mistake(Exception):
 def parse(content: bytes, cloudformation: bool) -> Any:
     """The file's one document, or None if it is empty."""
     try:
-        return _Builder(yaml.parse(content, _LOADER), cloudformation).document()
+        return _TreeBuilder(yaml.parse(content, _LOADER), cloudformation).document()
     except ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise Mistake(line, f"this is not text ({error.reason}). Save it as UTF-8.") from None
@@ -68,7 +73,8 @@ def parse(content: bytes, cloudformation: bool) -> Any:
 def _syntax_mistake(error: yaml.MarkedYAMLError, lines: list[bytes]) -> Mistake:
     problem = error.problem or "not YAML"
     line = error.problem_mark.line + 1 if error.problem_mark else 1
-    if "nesting depth" in problem:  # the scanner looks ahead, and has a higher limit of its own
+    # PyYAML's scanner looks ahead, so it can reach its own, higher limit before we reach ours.
+    if "nesting depth" in problem:
         return Mistake(line, _TOO_DEEP)
     began = error.context_mark.line + 1 if error.context_mark else line
     for suspect in (began, line - 1, line):
@@ -85,12 +91,12 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, lines: list[bytes]) -> Mistake:
     return Mistake(line, f"{problem}. {advice or 'Check the indentation, quotes and brackets.'}")
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(self, events: Iterator[Any], cloudformation: bool) -> None:
         self._events = events
         self._cloudformation = cloudformation
         self._anchors: dict[str, tuple[Any, int, int]] = {}
-        """Each one's value, how many values that holds, and how many levels lie under it."""
+        """For each anchor: its value, how many values that holds, and how many levels deep."""
         self._values = 0
         self._deepest = 0
 
@@ -101,7 +107,8 @@ class _Builder:
                 value = self._value(next(self._events), 1)
                 if value is not None and found is not None:
                     raise Mistake(_line(event), "a second document starts. Keep to one a file.")
-                found = found if value is None else value
+                if value is not None:
+                    found = value
         return found
 
     def _value(self, event: Any, depth: int) -> Any:
@@ -115,7 +122,9 @@ class _Builder:
             value, size, levels = self._anchors[event.anchor]
             self._count(size, depth + levels, event)
             return value
-        before, deepest_before, self._deepest = self._values, self._deepest, 0
+        # An anchor needs this value's own size and depth, so both are measured from here.
+        before, deepest_before = self._values, self._deepest
+        self._deepest = 0
         self._count(1, depth, event)
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event)
@@ -159,7 +168,8 @@ class _Builder:
                 raise Mistake(line, _RETYPE_SPACES)
             value = self._value(next(self._events), depth + 1)
             if key == "<<" and is_plain:
-                merged += [(line, part) for part in (value if type(value) is Items else [value])]
+                parts = value if isinstance(value, Items) else [value]
+                merged += [(line, part) for part in parts]
             elif key in keys:
                 raise Mistake(line, f"{key!r} is already on line {keys.lines[key]}. Keep one.")
             else:
