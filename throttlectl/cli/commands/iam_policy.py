@@ -1,4 +1,4 @@
-"""`iam-policy`."""
+"""The `iam-policy` command, which prints the policy that the declared AWS calls need."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""`sandbox`."""
+"""The `sandbox` command, which runs a shell or a command against the simulated account."""
 
 import os
 import shutil
@@ -77,7 +77,7 @@ def sandbox(
         environment = server.environment(Path(home))
         if profiles:
             environment |= write_profiles(Path(home), server.now())
-        # This very throttlectl, even if it was run from an environment that is not on PATH.
+        # COMMAND must find this very throttlectl, even if its environment is not on PATH.
         scripts = str(Path(sys.executable).parent)
         environment["PATH"] = os.pathsep.join([scripts, environment.get("PATH", os.defpath)])
         if not command:
@@ -102,7 +102,7 @@ def _open_shell(environment: dict[str, str]) -> list[str]:
 
 
 def _bare_shell() -> list[str]:
-    """Without start-up files, which could bring real credentials back or hide the prompt's mark."""
+    """A shell that skips its start-up files, which could bring real credentials back."""
     return ["bash", "--norc", "--noprofile"] if shutil.which("bash") else ["env", "-u", "ENV", "sh"]
 
 
@@ -112,8 +112,9 @@ def _run(command: list[str], environment: dict[str, str], console: Console) -> i
     except OSError as error:
         console.tell(Note(f"Error: cannot run {command[0]}: {error.strerror}.", tone="bad"))
         return _COMMAND_NOT_FOUND
-    # Ctrl-C reaches the child by itself, and the sandbox must outlive it.
+    # Ctrl-C reaches the child by itself, and the sandbox must outlive the child.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, _: child.send_signal(number))
     code = child.wait()
+    # As in a shell, death by signal N is reported as 128 + N.
     return code if code >= 0 else 128 - code

@@ -1,4 +1,4 @@
-"""`shed`."""
+"""The `shed` commands: see what a load shedder is doing, and change its policy."""
 
 from pathlib import Path
 from typing import Annotated
@@ -38,7 +38,7 @@ def show(
     from throttlectl.cli.views.shed_report import shedding_blocks, shedding_document
     from throttlectl.limits.shedding.view import read_shedding
 
-    table, name = _choose(table, name, config)
+    table, name = _table_and_shedder(table, name, config)
     shedding = read_shedding(run.aws, table, name)
     if shedding is None:
         raise NotFound(
@@ -96,7 +96,7 @@ def set_(
         changes["mode"] = "observe" if observe else "enforce"
     if not changes:
         raise UsageError("Say what to set: --tiers, --share, --observe or --enforce.")
-    table, name = _choose(table, name, config)
+    table, name = _table_and_shedder(table, name, config)
     return run.apply(plan_policy(run.aws, table, name, "set", **changes))
 
 
@@ -107,11 +107,11 @@ def off(
     """Refuse nothing, and stop measuring. A forced share is dropped; tiers are kept."""
     from throttlectl.limits.shedding.planning import plan_policy
 
-    table, name = _choose(table, name, config)
+    table, name = _table_and_shedder(table, name, config)
     return run.apply(plan_policy(run.aws, table, name, "off", mode="off", forced_share=None))
 
 
-def _choose(table: str | None, name: str | None, config: Path | None) -> tuple[str, str]:
+def _table_and_shedder(table: str | None, name: str | None, config: Path | None) -> tuple[str, str]:
     from throttlectl.guard.rows import DEFAULT_SHEDDER
     from throttlectl.limits.tenants.tables import choose_table
 

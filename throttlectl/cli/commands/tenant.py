@@ -1,4 +1,4 @@
-"""`tenant`."""
+"""The `tenant` commands: read per-tenant counters, and grant, reset or block."""
 
 import math
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ _LONGEST_BLOCK_DAYS = 31
 def _name(typed: str | None) -> str | None:
     if typed is not None and not typed:
         raise typer.BadParameter("it is empty.")
+    # Python turns an argument's undecodable bytes into lone surrogates.
     if typed and any("\ud800" <= character <= "\udfff" for character in typed):
         raise typer.BadParameter("it is not valid UTF-8.")
     return typed
@@ -74,7 +75,7 @@ ScanSeconds = Annotated[
 
 
 @dataclass(frozen=True)
-class Lookup:
+class CounterLookup:
     """The options that say where the counters are, and how hard to look."""
 
     table: TableOption = None
@@ -94,7 +95,7 @@ class Lookup:
 )
 def list_(
     run: Run,
-    lookup: Lookup,
+    lookup: CounterLookup,
     limit: Limit = None,
     rows: Annotated[
         int, typer.Option(min=1, max=10**6, metavar="N", help="How many counters to show.")
@@ -113,7 +114,7 @@ def list_(
     "tenant show acme --table rate-limits --limit 60",
     "tenant show acme --table rate-limits --operation reports:create --window 1h",
 )
-def show(run: Run, tenant: Tenant, lookup: Lookup, limit: Limit = None) -> None:
+def show(run: Run, tenant: Tenant, lookup: CounterLookup, limit: Limit = None) -> None:
     """Say whether a tenant's counters are why it gets 429s, and when they reset."""
     from throttlectl.cli.views.tenant_report import show_tenant
 
@@ -133,7 +134,7 @@ def grant(
     run: Run,
     tenant: Tenant,
     amount: Annotated[int, typer.Argument(min=1, max=_LARGEST, metavar="N", help="How many.")],
-    lookup: Lookup,
+    lookup: CounterLookup,
     limit: Limit = None,
 ) -> Exit:
     """Admit N more requests in the current window, on each of the tenant's current counters."""
@@ -144,7 +145,7 @@ def grant(
 
 
 @command(app, "reset", "writes", "tenant reset acme --table rate-limits")
-def reset(run: Run, tenant: Tenant, lookup: Lookup, limit: Limit = None) -> Exit:
+def reset(run: Run, tenant: Tenant, lookup: CounterLookup, limit: Limit = None) -> Exit:
     """Give a tenant its whole limit back in the current window, and lift any block."""
     from throttlectl.limits.tenants.planning import plan_reset
 
@@ -162,7 +163,7 @@ def reset(run: Run, tenant: Tenant, lookup: Lookup, limit: Limit = None) -> Exit
 def block(
     run: Run,
     tenant: Tenant,
-    lookup: Lookup,
+    lookup: CounterLookup,
     for_: Annotated[
         str | None,
         typer.Option("--for", metavar="SPAN", help="For at least this long, such as 1h."),
@@ -184,7 +185,7 @@ def block(
 
 
 def _survey(
-    run: Run, tenant: str | None, lookup: Lookup, limit: int | None = None, top: int = 0
+    run: Run, tenant: str | None, lookup: CounterLookup, limit: int | None = None, top: int = 0
 ) -> "Survey":
     from throttlectl.limits.tenants.reader import read_fullest, read_tenant
     from throttlectl.limits.tenants.scan import Budget

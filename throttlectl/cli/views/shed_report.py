@@ -38,13 +38,15 @@ def shedding_document(shedding: Shedding) -> dict[str, Any]:
 
 
 def _priorities(shedding: Shedding) -> Table:
-    tiers = [Cell(ms, f"{ms:,} ms") for ms in shedding.tiers_ms or ()] or [UNKNOWN] * 3
-    rows = [
-        (priority, tier, Cell(share, exact_percent(share), "bad" if share else "plain"))
-        for (priority, share), tier in zip(
-            shedding.shares.items(), [*tiers, Cell(None, "never")], strict=True
+    if shedding.tiers_ms:
+        tiers = [Cell(ms, f"{ms:,} ms") for ms in shedding.tiers_ms]
+    else:
+        tiers = [UNKNOWN] * 3
+    tiers.append(Cell(None, "never"))  # Critical traffic is never shed.
+    rows = []
+    for (priority, share), tier in zip(shedding.shares.items(), tiers, strict=True):
+        rows.append(
+            (priority, tier, Cell(share, exact_percent(share), "bad" if share else "plain"))
         )
-    ]
-    return Table(
-        ("Priority", "Tier", "Would shed" if shedding.status == "observing" else "Shed"), rows
-    )
+    heading = "Would shed" if shedding.status == "observing" else "Shed"
+    return Table(("Priority", "Tier", heading), rows)

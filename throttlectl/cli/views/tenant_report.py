@@ -82,15 +82,20 @@ def _show(run: Run, survey: Survey, empty: str, notes: list[Note]) -> None:
         blocks += ["", *notes]
     run.show(document, *blocks)
     if is_json:
-        run.console.tell(*([] if document else [empty]), *notes)
+        if not document:
+            run.console.tell(empty)
+        run.console.tell(*notes)
     run.could_not_read(*survey.problems)
 
 
 def _row(counter: Counter, now: float) -> tuple[Value, ...]:
     frees_at = _frees_at(counter)
-    resets = UNKNOWN if counter.used is None else Cell("never", "never", "warning")
     if frees_at is not None:
         resets = Cell(_iso(frees_at), f"in {span(frees_at - now)}" if frees_at > now else "now")
+    elif counter.used is None:
+        resets = UNKNOWN
+    else:
+        resets = Cell("never", "never", "warning")
     figures = (counter.used, counter.limit, counter.remaining)
     return (
         counter.tenant,
@@ -147,14 +152,15 @@ def _caveats(survey: Survey) -> list[Note]:
             "throttlectl.yaml."
         )
     if disproved := [c for c in survey.counters if c.limit_is_disproved and not c.held]:
+        first, *others = disproved
+        likewise = f" (likewise {len(others):,} more)" if others else ""
         texts.append(
-            f"{disproved[0].name} has used more than the limit from {_source(disproved[0])}, and "
-            "this table counts only admitted requests, so its real limit is probably higher"
-            + (f" (likewise {len(disproved) - 1:,} more)" if disproved[1:] else "")
-            + ", unless it was lowered or a grant was undone in this window."
+            f"{first.name} has used more than the limit from {_source(first)}, and this table "
+            f"counts only admitted requests, so its real limit is probably higher{likewise}, "
+            "unless it was lowered or a grant was undone in this window."
         )
-    if survey.strangers:
-        texts.append(f"Passed over: {count(survey.strangers, 'row')} in no known layout.")
+    if survey.unrecognised_rows:
+        texts.append(f"Passed over: {count(survey.unrecognised_rows, 'row')} in no known layout.")
     return [Note(text, tone="warning") for text in texts]
 
 

@@ -9,7 +9,7 @@ from throttlectl.common.parallel import attempt, spawn
 from throttlectl.common.text import did_you_mean, listing
 from throttlectl.limits.plans.names import could_be_a_key_value, echo, without_arn
 
-# A query is sent in the URL and logged by CloudTrail, so it holds too little to give a value away.
+# A query is sent in the URL and logged by CloudTrail, so text that could be a secret is cut short.
 _QUERY_CHARACTERS = 8
 
 
@@ -21,7 +21,9 @@ def _find(aws: Aws, typed: str) -> ApiKey:
     wanted = without_arn(aws, typed, "apikeys", "API key")
     could_be_an_id = re.fullmatch(r"[a-z0-9]{10}", wanted)
     by_id = spawn(attempt, get_key, aws, wanted) if could_be_an_id else None
-    named = attempt(_named, aws, typed if typed.strip() == wanted else wanted)
+    # A name may really start or end with a space, so text that is no ARN is tried as it was typed.
+    name = typed if typed.strip() == wanted else wanted
+    named = attempt(_named, aws, name)
     if by_id:
         key = by_id.result()
         if isinstance(key, ApiKey):
@@ -47,6 +49,7 @@ def _named(aws: Aws, name: str) -> list[ApiKey]:
 
 
 def _look_everywhere(aws: Aws, wanted: str) -> ApiKey:
+    """The last resort: list every key, to match without spaces or to suggest a near name."""
     keys = list(list_keys(aws))
     found = [key for key in keys if wanted in (key.id, (key.name or "").strip())]
     if len(found) == 1:

@@ -36,6 +36,6 @@ def warn_of_exhaustion(
 def _keys_over(aws: Aws, plan_id: str, quota: Quota, now: float) -> list[str]:
     with sweeping():
         counts = get_counts(aws, plan_id, current_period(quota, now).first_day, day_of(now))
-        over = {id_ for id_, its in counts.items() if sum(its.daily) >= quota.limit}
+        over = {id_ for id_, key_counts in counts.items() if sum(key_counts.daily) >= quota.limit}
         keys = list_plan_keys(aws, plan_id) if over else ()
         return sorted(key.label for key in keys if key.id in over)

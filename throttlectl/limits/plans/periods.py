@@ -31,9 +31,11 @@ def period_on(day: date, length: str, offset: int = 0) -> Period:
     if length == "WEEK":
         first = day - timedelta((day.isoweekday() - offset) % 7)
         return Period(first, first + timedelta(7))
+    # With the offset taken off, every period is a calendar month.
     shift = timedelta(offset)
     month = (day - shift).replace(day=1)
-    return Period(month + shift, (month + timedelta(31)).replace(day=1) + shift)
+    next_month = (month + timedelta(31)).replace(day=1)
+    return Period(month + shift, next_month + shift)
 
 
 def day_of(epoch: float) -> date:

@@ -25,7 +25,10 @@ from throttlectl.limits.stages.planning import WantedThrottle
 
 @dataclass(frozen=True)
 class Wanted:
-    """What is None stays as it is. With a `method`, the rate and burst are that method's."""
+    """The options of `plan set`. An option that is None leaves its value as it is.
+
+    With a `method`, the rate and burst are for that method, not for the whole plan.
+    """
 
     rate: float | None = None
     burst: int | None = None
@@ -81,13 +84,13 @@ def plan_unset(
     plan = find_plan(aws, typed)
     change_set = ChangeSet("plan unset", plan.name)
     if method is not None:
-        api, its_stage = find_plan_stage(aws, plan, stage)
+        api, found_stage = find_plan_stage(aws, plan, stage)
         name = parse_method(Kind.REST, method)
-        if name not in its_stage.methods:
+        if name not in found_stage.methods:
             # An unknown method is an error; a known one with no limit is nothing to change.
-            find_method(*_deployed(aws, api, its_stage), method)
-        setting = _method_setting(plan, its_stage, name, api.handle)
-        _add(change_set, setting, its_stage.methods.get(name), None)
+            find_method(*_deployed(aws, api, found_stage), method)
+        setting = _method_setting(plan, found_stage, name, api.handle)
+        _add(change_set, setting, found_stage.methods.get(name), None)
     if throttle:
         _unset_throttle(aws, plan, change_set)
     if quota:
@@ -100,7 +103,9 @@ def _set_throttle(
 ) -> None:
     new = wanted.throttle(plan.throttle, account)
     _add(change_set, PlanThrottle(plan.id, plan.name), plan.throttle, new)
-    looser = [m for s in plan.stages for m, own in s.methods.items() if own.capped_by(new) != own]
+    looser = []
+    for stage in plan.stages:
+        looser += [method for method, own in stage.methods.items() if own.capped_by(new) != own]
     if looser:
         change_set.warn(
             f"These methods have a higher limit of their own in {plan.name}, which stays: "
@@ -114,11 +119,11 @@ def _set_method(
     api, stage = find_plan_stage(aws, plan, wanted.stage)
     if api.kind is not Kind.REST:
         raise Refused(f"{api.handle} is a {api.kind} API. A plan limits only REST APIs' methods.")
-    its_stage, deployed = _deployed(aws, api, stage)
-    name = find_method(its_stage, deployed, wanted.method or "")
+    found_stage, deployed = _deployed(aws, api, stage)
+    name = find_method(found_stage, deployed, wanted.method or "")
     if all(name != method.name for method in deployed):
         raise NotFound(
-            f"{its_stage} serves {name} through ANY, and a plan can limit only the methods that "
+            f"{found_stage} serves {name} through ANY, and a plan can limit only the methods that "
             f"an API declares. Use --method 'ANY {name.partition(' ')[2]}'."
         )
     if plan.throttle is None:
@@ -130,7 +135,7 @@ def _set_method(
     old = stage.methods.get(name)
     if old is None and len(stage.methods) >= MOST_METHODS_IN_A_STAGE:
         raise Refused(
-            f"{plan.name} limits {len(stage.methods)} methods of {its_stage}, the most that AWS "
+            f"{plan.name} limits {len(stage.methods)} methods of {found_stage}, the most that AWS "
             "allows. Unset one first:",
             aws.command("plan show", plan.id),
         )

@@ -17,7 +17,7 @@ AUTO = "auto"
 
 
 def parse_tiers(text: str) -> rows.Tiers | None:
-    """None hands the choice back to the handler."""
+    """The value of --tiers. None stands for `auto`, which leaves the tiers to the handler."""
     if text.strip().lower() == AUTO:
         return None
     one = r"\s*([0-9]{1,9})\s*(?:ms)?\s*"
@@ -35,22 +35,29 @@ def parse_tiers(text: str) -> rows.Tiers | None:
 
 
 def parse_share(text: str) -> float | None:
-    """None lets latency decide. A bare 1 could be 1% or everything, so it is refused."""
+    """The value of --share. None stands for `auto`, which lets latency decide.
+
+    A bare 1 could mean 1% or everything, so it is refused.
+    """
     if text.strip().lower() == AUTO:
         return None
     if found := re.fullmatch(r"\s*([0-9]{1,3}(?:\.[0-9]{1,4})?|\.[0-9]{1,4})\s*(%?)\s*", text):
-        share = round(float(found[1]) / 100, 6) if found[2] else float(found[1])
-        if share < 1 or (share == 1 and found[2]):
+        number, is_percent = float(found[1]), bool(found[2])
+        share = round(number / 100, 6) if is_percent else number
+        if share < 1 or (share == 1 and is_percent):
             return share
     raise UsageError(f"--share takes 0% to 100%, such as 30%, or {AUTO}; not {text!r}.")
 
 
 def plan_policy(aws: Aws, table: str, name: str, action: str, **changes: Any) -> ChangeSet:
-    """`changes` are fields of the policy. Any change to one that is off turns it on again."""
+    """`changes` are fields of the policy. Any change turns a shedder that is off on again."""
     stored, state = read_items(aws, table, name)
     before = parse_policy(stored)
     current = before or rows.ShedPolicy()
-    after = replace(current, **{"mode": "enforce"} | changes if current.mode == "off" else changes)
+    fields = dict(changes)
+    if current.mode == "off":
+        fields.setdefault("mode", "enforce")
+    after = replace(current, **fields)
     named = "" if name == rows.DEFAULT_SHEDDER else f" {name}"
     change_set = ChangeSet(f"shed {action}", f"{table}{named}")
     if state is None:
@@ -60,6 +67,7 @@ def plan_policy(aws: Aws, table: str, name: str, action: str, **changes: Any) ->
         )
     if after == current:
         return change_set
+    # The default policy is stored as no item at all.
     value = None if after == rows.ShedPolicy() else store(after)
     change_set.add(Policy(table, name), before and store(before), value)
     warn_of_forced_share(after, change_set)
@@ -81,8 +89,8 @@ def _eased(shedding: Shedding, policy: rows.ShedPolicy) -> list[str]:
     if not shedding.is_shedding:
         return []
     after = replace(shedding, policy=policy)
+    if not after.is_shedding:
+        return [priority for priority, share in shedding.shares.items() if share > 0]
     return [
-        priority
-        for priority, share in shedding.shares.items()
-        if share > (after.shares[priority] if after.is_shedding else 0)
+        priority for priority, share in shedding.shares.items() if share > after.shares[priority]
     ]

@@ -26,7 +26,7 @@ class Shedding:
 
     @property
     def is_fresh(self) -> bool:
-        """The latency describes the present."""
+        """Whether the latency is recent enough to describe the present."""
         return self.state is not None and self.state.is_fresh(self.now)
 
     @property
@@ -37,7 +37,7 @@ class Shedding:
 
     @property
     def tiers_ms(self) -> rows.Tiers | None:
-        """None if they are the handler's own, and no handler has reported them."""
+        """The tiers in force. None if they are the handler's own, and no handler has reported."""
         return self.policy.tiers_ms or (self.state.tiers_ms if self.state else None)
 
     @property
@@ -48,31 +48,35 @@ class Shedding:
 
     @property
     def is_shedding(self) -> bool:
-        """Callers are getting 503s."""
+        """Whether callers are getting 503s."""
         return self.policy.mode == "enforce" and any(self.shares.values())
 
     @property
     def status(self) -> Status:
-        if self.policy.mode != "enforce":
-            return "off" if self.policy.mode == "off" else "observing"
+        if self.policy.mode == "off":
+            return "off"
+        if self.policy.mode == "observe":
+            return "observing"
         if self.is_shedding:
             return "shedding"
         if self.policy.forced_share is not None:
-            return "overridden"  # a forced 0%: that nothing is shed says nothing about health
+            # Nothing is shed because 0% was forced, which says nothing about health.
+            return "overridden"
         return "healthy" if self.is_fresh else "stale"
 
     @property
     def summary(self) -> str:
-        """What it is doing and why, in a sentence or two."""
+        """What the shedder is doing and why, in a sentence or two."""
         if self.status == "off":
             return "Shedding is off: nothing is refused or measured."
         shed = listing(
             f"{exact_percent(share)} of {p}" for p, share in self.shares.items() if share
         )
         forced = " (a forced share)" if self.policy.forced_share is not None else ""
-        doing = f"shedding {f'{shed} priority' if shed else 'nothing'}{forced}"
-        lead = f"Observing only: it would be {doing}" if self.status == "observing" else doing
-        return f"{lead[0].upper()}{lead[1:]}. {self._evidence}"
+        what = f"{shed} priority" if shed else "nothing"
+        if self.status == "observing":
+            return f"Observing only: it would be shedding {what}{forced}. {self._evidence}"
+        return f"Shedding {what}{forced}. {self._evidence}"
 
     @property
     def _evidence(self) -> str:
@@ -106,7 +110,7 @@ def shedding_of(table: str, name: str, policy: Item | None, state: Item | None) 
 
 
 class CannotHoldAShedder(Failure):
-    pass
+    """The table's key is not the one that a shedder uses."""
 
 
 def read_items(aws: Aws, table: str, name: str) -> list[Item | None]:

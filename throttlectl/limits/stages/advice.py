@@ -11,7 +11,10 @@ from throttlectl.limits.stages.settings import DeadRoute, EntryThrottle, address
 
 
 def removal_of(stage: Stage, dead: Entry, undoes: tuple[str, ...] = ()) -> Step:
-    """Optional: if it fails, AWS has the last word on whether the update can go ahead."""
+    """The step that removes a deleted route's settings.
+
+    The step is optional: if it fails, AWS decides whether the update can still go ahead.
+    """
     setting = DeadRoute(**address(stage, dead.key))
     return Step(setting, value_of(dead), None, Mode.OPTIONAL, reversible=False, undoes=undoes)
 

@@ -1,11 +1,13 @@
-"""An entry holds a method's throttle together with its caching, logging and metrics. These are
-the rules for moving the first without disturbing the rest, and its stored form."""
+"""How to change an entry's throttle without disturbing its caching, logging and metrics.
+
+The form in which the change log stores a throttle is here too.
+"""
 
 from typing_extensions import TypedDict
 
 from throttlectl.aws.apis import DEFAULT_KEY, UNSET, Entry, Kind, Options, Stage, Throttle
 
-# What AWS fills in when nobody has chosen.
+# AWS fills in these options when nobody has chosen any.
 REST_BLANKS: Options = {
     "metricsEnabled": False,
     "loggingLevel": "OFF",
@@ -55,18 +57,23 @@ def inherited_options(stage: Stage, key: str) -> Options:
 
 
 def escapes_stage_cache(stage: Stage, key: str) -> bool:
-    """A stage's cache is for GET alone, but a new entry for any verb starts as a copy of it."""
+    """Whether a new entry for this key must have its caching turned off.
+
+    A stage's cache serves only GET. But a new entry for any verb starts as a copy of the default,
+    and would begin to cache that verb.
+    """
     caches = bool(stage.default and stage.default.options.get("cachingEnabled"))
     return caches and stage.api.kind is Kind.REST and not key.endswith(("/GET", DEFAULT_KEY))
 
 
 def alike(one: Options, other: Options) -> bool:
+    """Whether two sets of options are the same, once AWS's defaults are filled in."""
     blanks = REST_BLANKS | V2_BLANKS
     return blanks | one == blanks | other
 
 
 def is_only_a_throttle(stage: Stage, entry: Entry) -> bool:
-    """Removing the entry would change nothing else."""
+    """Whether removing the entry would change nothing but the throttle."""
     return alike(entry.options, inherited_options(stage, entry.key))
 
 

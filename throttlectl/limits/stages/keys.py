@@ -28,4 +28,5 @@ def throttled_as(kind: Kind, method: str, deployed: Collection[str]) -> list[str
     verb, _, path = method.partition(" ")
     if kind is not Kind.REST or verb != "ANY":
         return [method]
-    return [name for each in VERBS if (name := f"{each} {path}") not in deployed]
+    names = [f"{each} {path}" for each in VERBS]
+    return [name for name in names if name not in deployed]

@@ -23,6 +23,7 @@ class WantedThrottle:
     burst: int | None
 
     def within(self, account: Throttle) -> Throttle:
+        """The throttle asked for, with any missing burst filled in. It must fit the account's."""
         twice = min(default_burst(self.rate), account.burst)
         throttle = Throttle(self.rate, twice if self.burst is None else self.burst)
         if throttle.capped_by(account) != throttle:
@@ -33,7 +34,11 @@ class WantedThrottle:
         return throttle
 
     def replacing(self, old: Throttle, account: Throttle) -> Throttle:
-        """A rate that is not raised never raises the burst, so a repeat changes nothing."""
+        """The throttle to put in the place of `old`.
+
+        Unless the rate rises, a burst that was left out never rises. So repeating a command changes
+        nothing.
+        """
         new = self.within(account)
         if self.burst is None and new.rate <= old.rate and old.burst > 0:
             return Throttle(new.rate, min(new.burst, old.burst))
@@ -43,16 +48,16 @@ class WantedThrottle:
 def plan_set(
     aws: Aws, view: StageView, methods: Sequence[str], wanted: WantedThrottle
 ) -> ChangeSet:
-    draft = _Draft("stage set", view, methods)
+    draft = _StageDraft("stage set", view, methods)
     for key in draft.keys_for(methods):
         draft.add(key, stored(wanted.replacing(draft.in_force(key), view.account)))
     if not methods:
         default = wanted.replacing(view.default.throttle, view.account)
-        escaping = _escaping(view)
-        if escaping:
-            names = listing((f"{name} ({own})" for name, own in escaping.items()), most=10)
+        own_throttles = _own_throttles(view)
+        if own_throttles:
+            names = listing((f"{name} ({own})" for name, own in own_throttles.items()), most=10)
             text = f"The default does not reach methods with a limit of their own: {names}."
-            if any(own.capped_by(default) != own for own in escaping.values()):
+            if any(own.capped_by(default) != own for own in own_throttles.values()):
                 numbers = default.as_options
                 clamp = aws.command("stage clamp", view.api.handle, view.stage.name, **numbers)
                 draft.change_set.warn(f"{text} To lower those too:", clamp)
@@ -62,15 +67,15 @@ def plan_set(
 
 
 def plan_clamp(view: StageView, methods: Sequence[str], wanted: WantedThrottle) -> ChangeSet:
-    draft, ceiling = _Draft("stage clamp", view, methods), wanted.within(view.account)
+    draft, ceiling = _StageDraft("stage clamp", view, methods), wanted.within(view.account)
     dead = {entry.key for entry in view.dead_entries}
     everything = [key for key in {DEFAULT_KEY: None, **view.stage.entries} if key not in dead]
     for key in draft.keys_for(methods) if methods else everything:
         entry, old = view.stage.entries.get(key), draft.in_force(key)
         own = entry.throttle if entry and key != DEFAULT_KEY else None
         if own == NO_THROTTLE and not (draft.is_rest or methods):
-            continue  # It follows the default down.
-        # On a REST method, -1 may mean the default or no limit. This is safe either way.
+            continue  # This route has no throttle of its own, so it follows the default down.
+        # On a REST method, -1 may mean the default or no limit. Writing numbers is safe either way.
         is_unsure = draft.is_rest and own is not None and min(own.rate, own.burst) < 0
         if is_unsure or old.capped_by(ceiling) != old:
             draft.add(key, stored(old.capped_by(ceiling)))
@@ -80,8 +85,8 @@ def plan_clamp(view: StageView, methods: Sequence[str], wanted: WantedThrottle) 
 
 
 def plan_unset(view: StageView, methods: Sequence[str]) -> ChangeSet:
-    draft, stage = _Draft("stage unset", view, methods), view.stage
-    for key in draft.keys_for(methods, dead_too=True):
+    draft, stage = _StageDraft("stage unset", view, methods), view.stage
+    for key in draft.keys_for(methods, include_dead=True):
         entry = stage.entries.get(key)
         if entry is None or (key == DEFAULT_KEY and not view.has_default):
             continue
@@ -99,33 +104,43 @@ def plan_unset(view: StageView, methods: Sequence[str]) -> ChangeSet:
     if draft.change_set.steps and methods:
         source = "the stage's default" if view.has_default else "the account's limit"
         draft.change_set.note(f"What then applies is {source}: {view.default.throttle}.")
-    elif not methods and (escaping := _escaping(view)):
-        draft.change_set.note(f"Methods keep a limit of their own: {listing(escaping, most=10)}.")
+    elif not methods and (own_throttles := _own_throttles(view)):
+        draft.change_set.note(
+            f"Methods keep a limit of their own: {listing(own_throttles, most=10)}."
+        )
     return draft.finished()
 
 
-def _escaping(view: StageView) -> dict[str, Throttle]:
+def _own_throttles(view: StageView) -> dict[str, Throttle]:
+    """The throttles of the methods that the stage's default does not reach, by method."""
     return {
         method.name: method.limit.throttle for method in view.methods if method.has_own_throttle
     }
 
 
-class _Draft:
+class _StageDraft:
+    """A change set for one stage, while its steps and notes are being gathered."""
+
     def __init__(self, action: str, view: StageView, methods: Sequence[str]) -> None:
         self.view, self.stage = view, view.stage
         self.is_rest = view.api.kind is Kind.REST
         self.change_set = ChangeSet(action, f"{view.stage} {listing(methods, most=2)}".strip())
         self.removes_dead_routes = False
 
-    def keys_for(self, typed: Sequence[str], dead_too: bool = False) -> list[str]:
+    def keys_for(self, typed: Sequence[str], include_dead: bool = False) -> list[str]:
         """The entries behind these methods, present or not; with none, the default."""
+        if not typed:
+            return [DEFAULT_KEY]
+        names = []
+        for each in typed:
+            names += self._methods(each, include_dead)
         keys = []
-        for name in dict.fromkeys(n for each in typed for n in self._methods(each, dead_too)):
+        for name in dict.fromkeys(names):
             own = [entry.key for entry in self.view.entries_of(name)]
             if len(own) > 1:
                 self.change_set.note(f"{name} has an entry under each of {listing(own)}.")
             keys += own or [key_of(self.view.api.kind, name)]
-        return keys if typed else [DEFAULT_KEY]
+        return keys
 
     def in_force(self, key: str) -> Throttle:
         entry = self.stage.entries.get(key)
@@ -154,14 +169,20 @@ class _Draft:
             change_set.warn("API Gateway manages this quick-create stage, and may refuse.")
         return change_set
 
-    def _methods(self, typed: str, dead_too: bool) -> list[str]:
+    def _methods(self, typed: str, include_dead: bool) -> list[str]:
+        """The names under which the stage throttles what the user typed.
+
+        With `include_dead`, a deleted route whose settings are left over counts too.
+        """
         view, kind = self.view, self.view.api.kind
         deployed = view.deployed or ()
-        dead = {view.name_of(entry) for entry in view.dead_entries} if dead_too else set()
+        dead = {view.name_of(entry) for entry in view.dead_entries} if include_dead else set()
         if typed.strip() in dead:
             leftover = [typed.strip()]
+        elif dead:
+            leftover = list(dead & {parse_method(kind, typed)})
         else:
-            leftover = list(dead and dead & {parse_method(kind, typed)})
+            leftover = []
         try:
             name = find_method(self.stage, deployed, leftover[0] if leftover else typed)
         except NotFound:
@@ -169,7 +190,7 @@ class _Draft:
                 return leftover
             raise
         names = throttled_as(kind, name, {method.name for method in deployed})
-        if names != [name] and not dead_too:
+        if names != [name] and not include_dead:
             self.change_set.note(f"A REST API throttles {name} verb by verb: each gets this limit.")
         return names + leftover
 

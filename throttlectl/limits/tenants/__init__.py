@@ -1,0 +1,12 @@
+"""Per-tenant counters in DynamoDB: reading them, and granting, resetting and blocking.
+
+Handlers store counters in many ways. `tables` describes a table, from the part of throttlectl.yaml
+that `section` validates, and `layouts` turns that table's rows into the one `counter.Counter`.
+
+To read, `reader` fetches rows by key where it can, and otherwise through the budgeted `scan`.
+
+To change, `planning` builds the change sets, for the counters that `targets` picks. Handlers keep
+writing meanwhile, so a change adjusts a row and never overwrites it. `settings` has each kind of
+adjustment, `adjustment` the conditional write that they share, and `marks` the note left in the row
+that makes a retry and an undo safe. `wording` reads and writes times.
+"""

@@ -26,7 +26,7 @@ LATEST = 2**37
 _ATTEMPTS = 8
 
 
-class Reading(int):
+class ValueWithRow(int):
     """A live value that remembers its row, so that looking for a mark costs no further call."""
 
     item: Item
@@ -34,6 +34,8 @@ class Reading(int):
 
 @dataclass(frozen=True)
 class RowAdjustment(Adjustment[int]):
+    """A change to one counter's row. Each subclass works out the update for its kind of row."""
+
     table: str
     row: str
     """The key, as JSON in DynamoDB's format."""
@@ -86,12 +88,12 @@ class RowAdjustment(Adjustment[int]):
     @classmethod
     def read_batch(cls, aws: Aws, settings: Sequence[Self]) -> list[int]:
         items = counters.get_items(aws, settings[0].table, [setting.key for setting in settings])
-        readings: list[int] = []
+        values: list[int] = []
         for setting, item in zip(settings, items, strict=True):
-            reading = Reading(setting.value(item or {}, time.time()))
-            reading.item = item or {}
-            readings.append(reading)
-        return readings
+            value = ValueWithRow(setting.value(item or {}, time.time()))
+            value.item = item or {}
+            values.append(value)
+        return values
 
     def write(self, aws: Aws, step: Step) -> None:
         live = self.read(aws)
@@ -102,13 +104,15 @@ class RowAdjustment(Adjustment[int]):
                 return
             _check_in_time(step)
             if counters.update_item(aws, self.table, self.key, self._update(_row(live), step)):
+                # The window may have ended while the write was on its way.
                 if not step.undoes:
                     _check_in_time(step)
                 return
             try:
                 live = self.read(aws)
             except AwsError as error:
-                error.maybe_applied = True  # what failed the condition may be our own lost reply
+                # The condition may have failed because our own write landed and its reply was lost.
+                error.maybe_applied = True
                 raise
         if not self.landed(aws, step, live):
             raise Failure("Its row kept changing under the write. Run the command again.")
@@ -139,11 +143,12 @@ class RowAdjustment(Adjustment[int]):
 
 
 def _row(live: int) -> Item:
-    assert isinstance(live, Reading)
+    assert isinstance(live, ValueWithRow)
     return live.item
 
 
 def _standing_mark(item: Item, step_id: str) -> Mark | None:
+    """The step's mark, if the row has it and the adjustment still counts."""
     mark = read_mark(item, PREFIX + step_id)
     return mark if mark and mark.is_in_force(item) else None
 

@@ -25,16 +25,16 @@ def split_count(count: int) -> tuple[int, bool]:
 class Counter:
     tenant: str
     operation: str
-    """Empty if the layout has none."""
+    """Empty if the layout has no operations."""
     style: Style
     key: Item
     used: int | None = 0
-    """Below zero after a grant. None for a bucket of unknown size."""
+    """The requests counted. Below zero after a grant, and None for a bucket of unknown size."""
     limit: int | None = None
     limit_source: str | None = None
     """"row", "--limit", "tier NAME" or "operation"."""
     limit_is_disproved: bool = False
-    """More were admitted than a limit from outside the row allows."""
+    """The row has admitted more requests than `limit`, which came from outside the row."""
     window_seconds: int | None = None
     starts_at: int | None = None
     resets_at: float | None = None
@@ -42,10 +42,10 @@ class Counter:
     stored: int = 0
     """The count with any block in it; for a bucket, the tokens that it holds now."""
     held: bool = False
-    """An operator has blocked it."""
+    """An operator has blocked this counter."""
     held_until: float | None = None
     lapses_at: float | None = None
-    """When the row stops counting. None: never."""
+    """When the row stops counting, or None if it never does."""
 
     @property
     def name(self) -> str:
@@ -73,7 +73,7 @@ class Counter:
 
     @property
     def urgency(self) -> tuple[bool, float, int]:
-        """Sorts the worst last."""
+        """A sort key that puts the worst counter last."""
         return self.state == "blocked", self._share, self.used or 0
 
     @property

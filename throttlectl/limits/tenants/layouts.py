@@ -35,12 +35,16 @@ class Layout:
     """Any layout that `Columns` can describe."""
 
     def __init__(
-        self, table: CounterTable, columns: Columns, key_types: dict[str, str], also: Iterable[str]
+        self,
+        table: CounterTable,
+        columns: Columns,
+        key_types: dict[str, str],
+        more_operations: Iterable[str],
     ) -> None:
         self.table = table
         self.columns = columns
         self._key_types = key_types
-        self._operations = {*table.operations, *also}
+        self._operations = {*table.operations, *more_operations}
         longest_first = sorted(self._operations, key=len, reverse=True)
         # Known operations settle where a name ends, if it holds the key's separator.
         choices = ["|".join(map(re.escape, longest_first))] if longest_first else []
@@ -58,7 +62,7 @@ class Layout:
         return bool(operation.window_seconds) or self.styles(operation)[0] != "fixed-window"
 
     def possible_keys(self, tenant: str, operation: str, now: float) -> list[Item]:
-        """Where the current counter may be."""
+        """The keys at which the current counter may be."""
         known = self.table.operation(operation)
         return [
             self.blank(tenant, operation, style, known.window_seconds, now).key
@@ -111,8 +115,10 @@ class Layout:
 
     def _names(self, item: Item) -> dict[str, str] | None:
         text = self.key_text(item)
-        found = next(filter(None, (pattern.fullmatch(text) for pattern in self._patterns)), None)
-        return found and found.groupdict()
+        for pattern in self._patterns:
+            if found := pattern.fullmatch(text):
+                return found.groupdict()
+        return None
 
     def _parse(self, item: Item, now: float) -> Counter | None:
         columns = self.columns
@@ -151,6 +157,7 @@ class Layout:
         return _fill_bucket(counter, row, now)
 
     def _complete(self, counter: Counter) -> Counter:
+        """Fill in what the row does not state: any block, and a limit from elsewhere."""
         if counter.style != "token-bucket":
             counter.used, counter.held = split_count(counter.stored)
             counter.held_until = counter.resets_at if counter.held else None
@@ -188,7 +195,10 @@ class CommonLayout(Layout):
         return [operation.style] if operation.style else ["fixed-window", "token-bucket"]
 
     def possible_keys(self, tenant: str, operation: str, now: float) -> list[Item]:
-        """These rows tell their own length, so a wrong window need not hide one."""
+        """The usual window lengths are tried too, so that a wrong --window hides no row.
+
+        That is safe here, because each of these rows stores the end of its own window.
+        """
         tier = self.table.tiers.get(tenant) or self.table.default_tier
         lengths = [*_USUAL_WINDOWS, *([tier.window_seconds] if tier else [])]
         others = [self.blank(tenant, operation, "fixed-window", n, now).key for n in lengths if n]
@@ -223,9 +233,12 @@ class CommonLayout(Layout):
 
 
 def choose_layout(
-    table: CounterTable, key_types: dict[str, str], also: Iterable[str] = ()
+    table: CounterTable, key_types: dict[str, str], more_operations: Iterable[str] = ()
 ) -> Layout | None:
-    """None if neither throttlectl.yaml nor the table's key tells. `also` are more operations."""
+    """The table's layout, or None if neither throttlectl.yaml nor the table's key tells.
+
+    `more_operations` are known to exist, beside those in throttlectl.yaml.
+    """
     if table.columns:
         if table.columns.key.keys() != key_types.keys() or "B" in key_types.values():
             actual = " and ".join(f"{name} ({kind})" for name, kind in key_types.items())
@@ -233,15 +246,15 @@ def choose_layout(
                 f"The key of {table.name} is {actual}, but its layout in throttlectl.yaml has "
                 f"{' and '.join(table.columns.key)}. Describe each string or number of the key."
             )
-        return Layout(table, table.columns, key_types, also)
+        return Layout(table, table.columns, key_types, more_operations)
     for kind, columns in ((CommonLayout, COMMON), (FlexibleLayout, FLEXIBLE)):
         if key_types == dict.fromkeys(columns.key, "S"):
-            return kind(table, columns, key_types, also)
+            return kind(table, columns, key_types, more_operations)
     return None
 
 
 def _time(item: Item, attribute: str | None, ticks_a_second: int) -> float | None:
-    """In epoch seconds. None if it is absent, or never."""
+    """A stored time in epoch seconds. None if it is absent, or stands for "never"."""
     ticks = wire.real(item, attribute) if attribute else None
     if ticks is None or ticks == NEVER:
         return None
@@ -252,7 +265,10 @@ def _time(item: Item, attribute: str | None, ticks_a_second: int) -> float | Non
 
 
 def _in_window(counter: Counter, start: int) -> Counter | None:
-    """None if the window's length cannot be told, or if `start` is no start of such a window."""
+    """Place the counter in the window that begins at `start`.
+
+    None if the window's length cannot be told, or if `start` is not a time in epoch seconds.
+    """
     length = counter.window_seconds or round((counter.lapses_at or start) - start)
     if length <= 0 or not _EARLIEST < start < _LATEST:
         return None
@@ -271,10 +287,11 @@ def _fill_bucket(counter: Counter, row: rows.BucketRow, now: float) -> Counter:
 
 
 def _key_pattern(columns: Columns, operations: str, tenants: str = ".+") -> re.Pattern[str]:
-    """Matches the key's attributes, joined by NUL."""
+    """A pattern for the key's attributes, joined by NUL as `Layout.key_text` joins them."""
     shapes = {"tenant": tenants, "operation": operations, "start": "[0-9]+", "index": "[0-9]+"}
     pattern, seen = "", set()
     for position, part in enumerate(PLACEHOLDER.split("\0".join(columns.key.values()))):
+        # Splitting on a pattern with a group gives literal text and placeholders in turn.
         if position % 2 == 0:
             pattern += re.escape(part)
         else:

@@ -1,8 +1,9 @@
 """An adjustment leaves a mark in the row, in the same write: `throttlectl:STEP_ID`.
 
 The mark keeps a retry from applying twice, and tells after a crash whether the write landed. An
-undo does what the mark says and removes it. It takes nothing but the row's address from the
-record, so a forged record can at most take back an adjustment that throttlectl really made.
+undo does what the mark says, and removes the mark. The undo takes only the row's address from the
+change's record, so a forged record can at most take back an adjustment that throttlectl really
+made.
 """
 
 import json
@@ -27,6 +28,7 @@ def number(item: Item, attribute: str | None) -> Decimal | None:
 @dataclass(frozen=True)
 class Mark:
     until: float | None
+    """When the adjustment stops mattering, after which a later write may clear the mark."""
     count: str | None = None
     amount: str = "0"
     """What was added to the attribute `count`."""
@@ -43,12 +45,17 @@ class Mark:
         return Decimal(self.amount) > 0 and split_count(int(Decimal(self.amount)))[1]
 
     def is_in_force(self, item: Item) -> bool:
-        """Rows that are used again keep their marks after the count has started afresh."""
+        """Whether the adjustment still counts.
+
+        A row that is used again keeps its marks after its count has started afresh.
+        """
         held = split_count(int(number(item, self.count) or 0))[1]
         if self._is_block:
             return held
-        # A block may have moved the end since.
-        return self._end_is_ours(item) or (held and abs(Decimal(self.amount)) < BLOCK_AMOUNT // 2)
+        if self._end_is_ours(item):
+            return True
+        # The end has moved. A grant or a reset still counts if a later block is what moved it.
+        return held and abs(Decimal(self.amount)) < BLOCK_AMOUNT // 2
 
     def reversal(self, item: Item) -> Update:
         update = Update()

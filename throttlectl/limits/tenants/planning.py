@@ -26,11 +26,11 @@ _MOST_ROWS = 500
 
 
 def plan_grant(aws: Aws, survey: Survey, amount: int) -> ChangeSet:
-    planner = _Planner(survey, "grant")
+    planner = _CounterPlanner(survey, "grant")
     targets.check_is_known(aws, survey, planner.change_set)
     counters = survey.counters
     if not counters:
-        unused = targets.unused_operations(survey, everyones=False)
+        unused = targets.unused_operations(survey, include_other_tenants=False)
         if len(unused) != 1:
             raise UsageError(
                 f"{survey.tenant} has used nothing in the current window. To grant on top of a "
@@ -49,7 +49,7 @@ def plan_grant(aws: Aws, survey: Survey, amount: int) -> ChangeSet:
 
 
 def plan_reset(aws: Aws, survey: Survey) -> ChangeSet:
-    planner = _Planner(survey, "reset")
+    planner = _CounterPlanner(survey, "reset")
     targets.check_is_known(aws, survey, planner.change_set)
     for counter in [*survey.counters, *survey.ahead]:
         planner.reset(counter)
@@ -57,9 +57,9 @@ def plan_reset(aws: Aws, survey: Survey) -> ChangeSet:
 
 
 def plan_block(aws: Aws, survey: Survey, seconds: int | None) -> ChangeSet:
-    planner = _Planner(survey, "block")
+    planner = _CounterPlanner(survey, "block")
     targets.check_is_known(aws, survey, planner.change_set)
-    unused = targets.unused_operations(survey, everyones=True)
+    unused = targets.unused_operations(survey, include_other_tenants=True)
     blanks = [targets.blank_counter(survey, name, planner.change_set) for name in unused]
     if not (survey.counters or blanks):
         raise UsageError(f"{survey.tenant} has no counter yet. Name one with --operation.")
@@ -68,7 +68,9 @@ def plan_block(aws: Aws, survey: Survey, seconds: int | None) -> ChangeSet:
     return planner.finish()
 
 
-class _Planner:
+class _CounterPlanner:
+    """Gathers one change set, a counter at a time."""
+
     def __init__(self, survey: Survey, action: Action) -> None:
         self.change_set = targets.begin(action, survey)
         self._survey, self._action = survey, action
@@ -80,14 +82,16 @@ class _Planner:
         if counter.style == "token-bucket":
             step = self._add_tokens(counter, amount)
             idle = f"if the bucket stays idle they lapse at {exactly(step.expires_at or 0)}"
-            self._say(f"Extra requests stay until they are spent; {idle}", counter)
+            self._note_ending(f"Extra requests stay until they are spent; {idle}", counter)
             return
         if self._columns.counts_refusals and ceiling is None and before > 0:
             raise UsageError(
                 f"This table counts refused requests too, so admitting {amount:,} more for "
                 f"{counter.name} needs its limit. Add --limit, or set it in throttlectl.yaml."
             )
-        after = (before if ceiling is None else min(before, ceiling)) - amount
+        # Refused requests may have carried the count past the limit, and must not eat the grant.
+        counted = before if ceiling is None else min(before, ceiling)
+        after = counted - amount
         if after < -MOST_REQUESTS:
             raise UsageError(f"Grants may add up to {MOST_REQUESTS:,} at most. Grant fewer.")
         if ceiling is None and counter.limit is not None and before > counter.limit:
@@ -101,7 +105,7 @@ class _Planner:
         if counter.style == "first-use" and not counter.is_current(self._now):
             new_end = self._now + self._window(counter, "--window")
         step = self._add_count(counter, after, new_end)
-        self._say(f"The grant {_ending(step.expires_at)}", counter)
+        self._note_ending(f"The grant {_ending(step.expires_at)}", counter)
 
     def reset(self, counter: Counter) -> None:
         if counter.style == "token-bucket":
@@ -111,11 +115,12 @@ class _Planner:
             if counter.used and counter.used > 0:
                 self._add_tokens(counter, counter.used)
         elif counter.stored > 0:
-            # A grant outlives the lifting of a block, unless that ends the window.
+            # Lifting a block leaves an earlier grant in place, except in a first-use row, where
+            # lifting the block ends the window.
             after = 0 if counter.style == "first-use" else min(0, counter.used or 0)
             step = self._add_count(counter, after)
             if not counter.held:
-                self._say(f"The reset {_ending(step.expires_at)}", counter)
+                self._note_ending(f"The reset {_ending(step.expires_at)}", counter)
         if counter.held:
             self.change_set.warn("This lifts a block.")
 
@@ -133,10 +138,15 @@ class _Planner:
         if not (is_running or until or counter.held):
             until = math.ceil(self._now + self._window(counter, "--for"))
         ends = counter.held_until if counter.held else counter.resets_at
-        goes_further = until is not None and not (
-            (is_running or counter.held) and until <= (ends or 0)
-        )
-        ends = until if goes_further else ends
+        if until is None:
+            goes_further = False
+        elif is_running or counter.held:
+            # A block never brings forward the end that the counter already has.
+            goes_further = until > (ends or 0)
+        else:
+            goes_further = True
+        if goes_further:
+            ends = until
         if goes_further or not counter.held:
             if counter.style == "token-bucket":
                 self._set_bucket_block(counter, int(ends or 0))
@@ -148,7 +158,7 @@ class _Planner:
                 "Some releases of node-rate-limiter-flexible start a row with no end afresh on "
                 "its next request. Check with `tenant show` that the block holds."
             )
-        self._say(f"The block {_ending(ends)}", counter)
+        self._note_ending(f"The block {_ending(ends)}", counter)
 
     def finish(self) -> ChangeSet:
         change_set = self.change_set
@@ -183,10 +193,11 @@ class _Planner:
         windows = [counter, *coming_windows(self._layout, counter, more)]
         for window in windows:
             if not (window.held or window.starts_at in held):
+                # An earlier window may end before it is written. The next one carries the block on.
                 mode = Mode.REQUIRED if window is windows[-1] else Mode.OPTIONAL
                 self._add_count(window, window.stored + BLOCK_AMOUNT, mode=mode)
         ends = max(windows[-1].resets_at or 0, counter.held_until or 0)
-        self._say(f"The block {_ending(ends)}", counter)
+        self._note_ending(f"The block {_ending(ends)}", counter)
 
     def _add_count(
         self, counter: Counter, after: int, new_end: float | None = None, mode: Mode = Mode.REQUIRED
@@ -230,7 +241,11 @@ class _Planner:
         return self._layout.table.name, row, counter.tenant, counter.operation, self._action, ends
 
     def _ceiling(self, counter: Counter) -> int | None:
-        """Where refusals are not counted, a count past any limit but the row's disproves it."""
+        """The counter's limit, if a count above that limit must be made of refused requests.
+
+        In a table that counts only admitted requests, such a count shows instead that a limit from
+        outside the row is wrong.
+        """
         trusted = self._columns.counts_refusals or counter.limit_source == "row"
         return counter.limit if trusted else None
 
@@ -242,7 +257,8 @@ class _Planner:
             )
         return counter.window_seconds
 
-    def _say(self, text: str, counter: Counter) -> None:
+    def _note_ending(self, text: str, counter: Counter) -> None:
+        """Remember when a change ends. `finish` says it once for all the operations alike."""
         self._endings.setdefault(text, []).append(counter.operation)
 
 

@@ -14,12 +14,13 @@ from throttlectl.guard import rows
 from throttlectl.guard.rows import Item
 from throttlectl.limits.tenants.counter import Counter
 from throttlectl.limits.tenants.layouts import Layout, choose_layout
-from throttlectl.limits.tenants.scan import Budget, Scan
+from throttlectl.limits.tenants.scan import Budget, BudgetedScan
 from throttlectl.limits.tenants.tables import CounterTable
 
 MOST_WINDOWS = 200
 """How far ahead a block is written, and looked for."""
 
+# Coming windows are read in batches of these sizes, so that a short block costs few reads.
 _LOOK_AHEAD = (4, 28, MOST_WINDOWS - 32)
 _MOST_NAMES = 2000
 _MOST_ROWS_AHEAD = 100_000
@@ -27,7 +28,7 @@ _MOST_ROWS_AHEAD = 100_000
 
 @dataclass
 class Survey:
-    """What a read found. Its memory does not grow with the table."""
+    """What a read of one table's counters found. Its memory does not grow with the table."""
 
     layout: Layout
     tenant: str | None = None
@@ -36,7 +37,7 @@ class Survey:
     now: float = field(default_factory=lambda: time.time())
 
     counters: list[Counter] = field(default_factory=list)
-    """The current ones that were asked for, worst first."""
+    """The current counters that were asked for, worst first."""
     total: int = 0
     refusing: int = 0
     problems: list[Failure] = field(default_factory=list)
@@ -45,15 +46,15 @@ class Survey:
     newest: dict[str, Counter] = field(default_factory=dict)
     """For each operation, a row that shows how it is counted: the tenant's own if it has one."""
     tenants: set[str] = field(default_factory=set)
-    """Some of those seen, for suggestions."""
+    """Some of the tenants seen, for suggestions."""
     held_ahead: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))
     """The starts of blocked coming windows, by tenant and operation."""
     ahead: list[Counter] = field(default_factory=list)
     """Those windows themselves, when one tenant was asked for."""
     lookalikes: set[str] = field(default_factory=set)
-    """Operations that would make a row read as another tenant's this tenant's own."""
-    strangers: int = 0
-    """Rows that are not counters."""
+    """Some keys split in two ways. These operations would make such a row this tenant's."""
+    unrecognised_rows: int = 0
+    """How many rows are not counters. `sample` is the first of them."""
     sample: Item | None = None
     _rows_ahead: int = 0
     _damaged: int = 0
@@ -71,7 +72,10 @@ class Survey:
                 self._note(counter)
                 self._note_lookalike(item, counter)
             elif not rows.shedder_name(rows.wire.key_of(item)):
-                self.strangers, self.sample = self.strangers + 1, self.sample or item
+                self.unrecognised_rows, self.sample = (
+                    self.unrecognised_rows + 1,
+                    self.sample or item,
+                )
         if len(self.counters) > 2 * self.most:
             self._keep_the_worst()
 
@@ -80,6 +84,7 @@ class Survey:
         self.ahead.sort(key=lambda counter: (counter.operation, counter.starts_at))
         for counter in self.counters:
             ahead = self.held_ahead.get((counter.tenant, counter.operation), ())
+            # A block lasts through each following window that is blocked too.
             while counter.window_seconds and counter.held_until and counter.held_until in ahead:
                 counter.held_until += counter.window_seconds
         if self._damaged:
@@ -89,7 +94,10 @@ class Survey:
 
     @property
     def named_operations(self) -> list[str]:
-        """From --operation, or else throttlectl.yaml. A layout without any counts just one."""
+        """The operations from --operation, or else from throttlectl.yaml.
+
+        A layout whose keys hold no operation has exactly one.
+        """
         configured = list(self.layout.table.operations)
         if not self.layout.has_operations:
             return configured[:1] or [""]
@@ -127,7 +135,11 @@ class Survey:
         if len(self.tenants) < _MOST_NAMES:
             self.tenants.add(counter.tenant)
         known = self.newest.get(counter.operation)
-        if self._tells(counter) > self._tells(known) if known else len(self.newest) < _MOST_NAMES:
+        if known:
+            is_best_example = self._worth_as_example(counter) > self._worth_as_example(known)
+        else:
+            is_best_example = len(self.newest) < _MOST_NAMES
+        if is_best_example:
             self.newest[counter.operation] = counter
         if self.tenant not in (None, counter.tenant):
             return
@@ -143,7 +155,8 @@ class Survey:
             if self.tenant:
                 self.ahead.append(counter)
 
-    def _tells(self, counter: Counter) -> tuple[bool, float]:
+    def _worth_as_example(self, counter: Counter) -> tuple[bool, float]:
+        """The tenant's own row beats anyone else's, and then a later row beats an earlier one."""
         return counter.tenant == self.tenant, counter.lapses_at or 0
 
     def _keep_the_worst(self) -> None:
@@ -172,7 +185,8 @@ def read_tenant(
     keys = [*{layout.key_text(key): key for key in wanted}.values()]
     survey.take(filter(None, counters.get_items(aws, table.name, keys)))
     if survey.sample:
-        # It has the counter's key, so the layout is wrong, and a write would miss its count.
+        # A row has a counter's key but is no counter. So the layout is wrong, and a write would
+        # miss the real count.
         raise _unknown_layout(table, facts, survey.sample)
     _follow_blocks(aws, survey)
     return survey.finish()
@@ -237,7 +251,9 @@ def _scan(
             advance(len(items))
 
     table, budget = survey.layout.table, budget or Budget()
-    partial = Scan(aws, table.name, budget.rate(facts.read_capacity), budget.seconds, take).run()
+    partial = BudgetedScan(
+        aws, table.name, budget.rate(facts.read_capacity), budget.seconds, take
+    ).run()
     if survey.sample and not survey.newest:
         raise _unknown_layout(table, facts, survey.sample)
     survey.scanned = True
@@ -254,7 +270,11 @@ def _unknown_layout(
         others = ", ".join(sorted(sample.keys() - facts.key_types.keys())[:12])
         seen = f"One has the key {key} and the attributes {others or '(none)'}."
     first, *rest = facts.key_types
-    templates = [f'{first}: "{{tenant}}"', *(f'{n}: "{{operation}}#{{start}}"' for n in rest)]
+    if rest:
+        templates = [f'{first}: "{{tenant}}"']
+        templates += [f'{name}: "{{operation}}#{{start}}"' for name in rest]
+    else:
+        templates = [f'{first}: "{{tenant}}:{{operation}}:{{start}}"']
     example = (
         "tenants:",
         "  tables:",
@@ -262,10 +282,7 @@ def _unknown_layout(
         "      layout:",
         "        type: fixed-window  # or first-use, or token-bucket",
         "        key:",
-        *(
-            f"          {line}"
-            for line in (templates if rest else [f'{first}: "{{tenant}}:{{operation}}:{{start}}"'])
-        ),
+        *(f"          {line}" for line in templates),
         "        count: COUNT_ATTRIBUTE",
         "        expires: TTL_ATTRIBUTE",
     )

@@ -17,7 +17,7 @@ _MOST_SEGMENTS = 8
 _UNITS_A_SECOND_FOR_A_SEGMENT = 50
 _PAGE_SECONDS = 0.5
 _MOST_ROWS_A_PAGE = 5000
-_FIRST_GUESS_ROWS_A_UNIT = 16  # rows of 512 bytes
+_FIRST_GUESS_ROWS_A_UNIT = 16  # This takes a row to be 512 bytes.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Budget:
         return self.units_a_second or min(share, _ON_DEMAND_UNITS_A_SECOND)
 
 
-class Scan:
+class BudgetedScan:
     """Hands each page to `take`, one at a time, and keeps none."""
 
     def __init__(
@@ -72,7 +72,7 @@ class Scan:
         )
 
     def _read_segment(self, segment: int) -> bool:
-        """Whether it reached the end."""
+        """Read one segment, and return whether its end was reached within the budget."""
         page_units = self._rate * _PAGE_SECONDS / self._segments
         rows_a_unit: float = _FIRST_GUESS_ROWS_A_UNIT
         after = None

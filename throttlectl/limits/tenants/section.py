@@ -62,7 +62,9 @@ _Limit = Annotated[int, Field(ge=0, le=MOST_REQUESTS)]
 _Seconds = Annotated[int, BeforeValidator(_seconds)]
 
 
-class _Section(Section):
+class _ForgivingSection(Section):
+    """A section in which a heading with nothing under it counts as empty."""
+
     @field_validator("tables", "tiers", "operations", mode="before", check_fields=False)
     @classmethod
     def _allow_no_keys(cls, value: object) -> object:
@@ -75,7 +77,7 @@ class _Section(Section):
         return [] if value is None else value
 
 
-class _Operation(_Section):
+class _Operation(_ForgivingSection):
     window: _Seconds | None = None
     limit: _Limit | None = None
     algorithm: Literal["fixed_window", "token_bucket"] | None = None
@@ -153,7 +155,7 @@ class _Table(_Operation):
         return self
 
 
-class _Tier(_Section):
+class _Tier(_ForgivingSection):
     limit: _Limit | None = None
     window: _Seconds | None = None
     operations: dict[_Name, _Limit] = Field(default_factory=dict)
@@ -166,7 +168,7 @@ class _Tier(_Section):
         return self
 
 
-class TenantsSection(_Section):
+class TenantsSection(_ForgivingSection):
     tables: dict[Annotated[str, AfterValidator(check_table_name)], _Table | None] = Field(
         default_factory=dict
     )
@@ -193,13 +195,21 @@ class TenantsSection(_Section):
     def table(self, name: str) -> CounterTable:
         """Tiers apply to a table that is not listed, too."""
         own = self.tables.get(name) or _Table()
-        tiers = {n: Tier(n, t.limit, t.window, t.operations) for n, t in self.tiers.items()}
+        operations = {
+            operation: (entry or _Operation()).operation()
+            for operation, entry in own.operations.items()
+        }
+        tiers: dict[str, Tier] = {}
+        tiers_by_tenant: dict[str, Tier] = {}
+        for tier_name, tier in self.tiers.items():
+            tiers[tier_name] = Tier(tier_name, tier.limit, tier.window, tier.operations)
+            tiers_by_tenant |= dict.fromkeys(tier.tenants, tiers[tier_name])
         return CounterTable(
             name,
-            own.layout.columns() if own.layout else None,
-            {n: (o or _Operation()).operation() for n, o in own.operations.items()},
-            own.operation(),
-            tuple(own.shedders),
-            {tenant: tiers[n] for n, tier in self.tiers.items() for tenant in tier.tenants},
-            tiers.get(self.default_tier or ""),
+            columns=own.layout.columns() if own.layout else None,
+            operations=operations,
+            defaults=own.operation(),
+            shedders=tuple(own.shedders),
+            tiers=tiers_by_tenant,
+            default_tier=tiers.get(self.default_tier or ""),
         )

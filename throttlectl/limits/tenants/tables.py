@@ -19,7 +19,7 @@ class Operation:
     window_seconds: int | None = None
     limit: int | None = None
     style: Style | None = None
-    """Only the guard's table holds two styles."""
+    """Which style counts this operation. Only the guard's table holds more than one."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,17 @@ class Tier:
     operations: Mapping[str, int] = field(default_factory=dict)
 
     def general_limit(self, window_seconds: int | None) -> int | None:
-        """60 an hour says nothing about a counter that resets every minute."""
+        """The tier's limit, unless it is for another length of window.
+
+        A limit of 60 an hour says nothing about a counter that resets every minute.
+        """
         differs = self.window_seconds and window_seconds and self.window_seconds != window_seconds
         return None if differs else self.limit
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Where a layout keeps things."""
+    """Which attribute of a row holds what, and in which unit."""
 
     style: Style
     key: Mapping[str, str]
@@ -48,7 +51,7 @@ class Columns:
     last_refill: str | None = None
     limit: str | None = None
     ticks_a_second: int = 1
-    """Of {start} and `last_refill`."""
+    """The unit of {start} and of `last_refill`: 1 for seconds, 1000 for milliseconds."""
     expires_ticks_a_second: int = 1
     scale: int = 1
     counts_refusals: bool = False
@@ -58,16 +61,16 @@ class Columns:
 class CounterTable:
     name: str
     columns: Columns | None = None
-    """None: told by the table's key."""
+    """None if the layout is to be recognised by the table's key."""
     operations: Mapping[str, Operation] = field(default_factory=dict)
     defaults: Operation = Operation()
-    """For what an operation leaves out."""
+    """These fill in whatever an operation leaves out."""
     shedders: tuple[str, ...] = (DEFAULT_SHEDDER,)
     tiers: Mapping[str, Tier] = field(default_factory=dict)
-    """By tenant."""
+    """Each tenant's tier, by tenant."""
     default_tier: Tier | None = None
     given_limit: int | None = None
-    """From --limit."""
+    """The value of --limit, if it was given."""
 
     def operation(self, name: str) -> Operation:
         own, defaults = self.operations.get(name), self.defaults
@@ -89,6 +92,7 @@ class CounterTable:
             return self.given_limit, "--limit"
         if tier := own or default:
             limit = tier.operations.get(operation)
+            # A tenant's own tier outranks the operation's limit, but the default tier does not.
             if limit is None and (own or general is None):
                 limit = tier.general_limit(window_seconds)
             if limit is not None:

@@ -10,7 +10,10 @@ from throttlectl.limits.tenants.reader import Survey
 
 
 def begin(action: str, survey: Survey) -> ChangeSet:
-    """An empty change set. A row that was not read must not pass for one that does not exist."""
+    """An empty change set, unless the table cannot be changed safely.
+
+    After an incomplete read, a row that was missed would pass for one that does not exist.
+    """
     layout = survey.layout
     if survey.problems:
         raise Failure(f"Nothing was changed. {survey.problems[0]}", *survey.problems[0].commands)
@@ -27,15 +30,19 @@ def begin(action: str, survey: Survey) -> ChangeSet:
     return change_set
 
 
-def unused_operations(survey: Survey, everyones: bool) -> list[str]:
-    """Those with no current row. `everyones` adds what only other tenants have used."""
-    # In a first-use table, other prefixes often count other things, such as addresses.
-    names = survey.named_operations or [
-        name
-        for name, counter in survey.newest.items()
-        if counter.tenant == survey.tenant or (everyones and counter.style != "first-use")
-    ]
-    return sorted(set(names) - {counter.operation for counter in survey.counters})
+def unused_operations(survey: Survey, include_other_tenants: bool) -> list[str]:
+    """The operations on which the tenant has no current row.
+
+    `include_other_tenants` adds the operations that only other tenants have used.
+    """
+    names = set(survey.named_operations)
+    if not names:
+        for name, counter in survey.newest.items():
+            # In a first-use table, other prefixes often count other things, such as addresses.
+            is_shared = include_other_tenants and counter.style != "first-use"
+            if counter.tenant == survey.tenant or is_shared:
+                names.add(name)
+    return sorted(names - {counter.operation for counter in survey.counters})
 
 
 def check_is_known(aws: Aws, survey: Survey, change_set: ChangeSet) -> None:
@@ -55,7 +62,7 @@ def check_is_known(aws: Aws, survey: Survey, change_set: ChangeSet) -> None:
 
 
 def blank_counter(survey: Survey, operation: str, change_set: ChangeSet) -> Counter:
-    """Counted as throttlectl.yaml says, or else as the operation's other rows are."""
+    """A counter with no row yet, shaped by throttlectl.yaml or else by the operation's rows."""
     layout, tenant = survey.layout, survey.tenant or ""
     known, seen = layout.table.operation(operation), survey.newest.get(operation)
     style = seen.style if seen and not known.style else layout.styles(known)[0]

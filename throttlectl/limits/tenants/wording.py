@@ -21,7 +21,8 @@ def clock(epoch: float) -> str:
     """In UTC, with the date only if it is not today's."""
     then = datetime.fromtimestamp(math.ceil(epoch), UTC)
     day = "" if then.date() == datetime.now(UTC).date() else "%Y-%m-%d "
-    return then.strftime(f"{day}%H:%M{':%S' if then.second else ''}")
+    seconds = ":%S" if then.second else ""
+    return then.strftime(f"{day}%H:%M{seconds}")
 
 
 def exactly(epoch: float) -> str:
