@@ -1,7 +1,8 @@
 """Per-tenant counters in DynamoDB: reading them, and granting, resetting and blocking.
 
-Handlers store counters in many ways. `tables` describes a table, from the part of throttlectl.yaml
-that `section` validates, and `layouts` turns that table's rows into the one `counter.Counter`.
+Handlers store counters in many ways. `description` says how one table stores them, and `layouts`
+turns that table's rows into the one `counter.Counter`. `tables` picks the table that a command is
+for, from the part of throttlectl.yaml that `section` validates.
 
 To read, `reader` fetches rows by key where it can, and otherwise through the budgeted `scan`.
 

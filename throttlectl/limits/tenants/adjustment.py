@@ -16,8 +16,8 @@ from throttlectl.changes.change_set import Step
 from throttlectl.changes.setting import Adjustment, AlreadySo, Mode
 from throttlectl.common.errors import Failure, Overtaken
 from throttlectl.guard.rows import Item
+from throttlectl.limits.tenants.description import check_table_name
 from throttlectl.limits.tenants.marks import PREFIX, Mark, lapsed_marks, read_mark
-from throttlectl.limits.tenants.tables import check_table_name
 from throttlectl.limits.tenants.wording import clock
 
 Action = Literal["grant", "reset", "block"]

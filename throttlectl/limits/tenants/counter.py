@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from throttlectl.guard.rows import BLOCK_AMOUNT, Item
-from throttlectl.limits.tenants.tables import Style
+from throttlectl.limits.tenants.description import Style
 
 State = Literal["blocked", "at limit", "doubtful", "near limit", "ok", "unknown"]
 

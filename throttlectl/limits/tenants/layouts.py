@@ -11,7 +11,7 @@ from throttlectl.guard import rows
 from throttlectl.guard.rows import Item, wire
 from throttlectl.guard.rows.window import TENANT
 from throttlectl.limits.tenants.counter import Counter, split_count
-from throttlectl.limits.tenants.tables import Columns, CounterTable, Operation, Style
+from throttlectl.limits.tenants.description import Columns, CounterTable, OperationLimit, Style
 
 PLACEHOLDER = re.compile(r"\{(tenant|operation|start|index)\}")
 NEVER = -1
@@ -54,11 +54,11 @@ class Layout:
     def has_operations(self) -> bool:
         return any("{operation}" in template for template in self.columns.key.values())
 
-    def styles(self, operation: Operation) -> list[Style]:
+    def styles(self, operation: OperationLimit) -> list[Style]:
         """The rows that may count this operation, the likeliest first."""
         return [self.columns.style]
 
-    def can_compute_keys(self, operation: Operation) -> bool:
+    def can_compute_keys(self, operation: OperationLimit) -> bool:
         return bool(operation.window_seconds) or self.styles(operation)[0] != "fixed-window"
 
     def possible_keys(self, tenant: str, operation: str, now: float) -> list[Item]:
@@ -191,7 +191,7 @@ class FlexibleLayout(Layout):
 class CommonLayout(Layout):
     """The common fixed window, and the guard's token buckets beside it."""
 
-    def styles(self, operation: Operation) -> list[Style]:
+    def styles(self, operation: OperationLimit) -> list[Style]:
         return [operation.style] if operation.style else ["fixed-window", "token-bucket"]
 
     def possible_keys(self, tenant: str, operation: str, now: float) -> list[Item]:

@@ -13,9 +13,9 @@ from throttlectl.common.text import count, listing, span
 from throttlectl.guard import rows
 from throttlectl.guard.rows import Item
 from throttlectl.limits.tenants.counter import Counter
+from throttlectl.limits.tenants.description import CounterTable
 from throttlectl.limits.tenants.layouts import Layout, choose_layout
 from throttlectl.limits.tenants.scan import Budget, BudgetedScan
-from throttlectl.limits.tenants.tables import CounterTable
 
 MOST_WINDOWS = 200
 """How far ahead a block is written, and looked for."""

@@ -17,15 +17,15 @@ from throttlectl.common.errors import UsageError
 from throttlectl.common.text import listing
 from throttlectl.guard import rows
 from throttlectl.limits.tenants.counter import MOST_REQUESTS
-from throttlectl.limits.tenants.layouts import PLACEHOLDER
-from throttlectl.limits.tenants.tables import (
+from throttlectl.limits.tenants.description import (
     Columns,
     CounterTable,
-    Operation,
+    OperationLimit,
     Style,
     Tier,
     check_table_name,
 )
+from throttlectl.limits.tenants.layouts import PLACEHOLDER
 from throttlectl.limits.tenants.wording import parse_window
 
 _TICKS = {"s": 1, "ms": 1000}
@@ -82,12 +82,12 @@ class _Operation(_ForgivingSection):
     limit: _Limit | None = None
     algorithm: Literal["fixed_window", "token_bucket"] | None = None
 
-    def operation(self) -> Operation:
+    def operation(self) -> OperationLimit:
         styles: dict[str | None, Style] = {
             "fixed_window": "fixed-window",
             "token_bucket": "token-bucket",
         }
-        return Operation(self.window, self.limit, styles.get(self.algorithm))
+        return OperationLimit(self.window, self.limit, styles.get(self.algorithm))
 
 
 class _Layout(Section):

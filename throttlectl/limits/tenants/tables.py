@@ -1,120 +1,20 @@
 """The counter tables that throttlectl.yaml describes. With no file, nothing slow is imported."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from throttlectl.common.config_path import find_config
 from throttlectl.common.errors import UsageError
 from throttlectl.common.text import listing
-from throttlectl.guard.rows import DEFAULT_SHEDDER
+from throttlectl.limits.tenants.description import CounterTable, check_table_name
 
-Style = Literal["fixed-window", "first-use", "token-bucket"]
-
-
-@dataclass(frozen=True)
-class Operation:
-    window_seconds: int | None = None
-    limit: int | None = None
-    style: Style | None = None
-    """Which style counts this operation. Only the guard's table holds more than one."""
-
-
-@dataclass(frozen=True)
-class Tier:
-    name: str
-    limit: int | None = None
-    window_seconds: int | None = None
-    operations: Mapping[str, int] = field(default_factory=dict)
-
-    def general_limit(self, window_seconds: int | None) -> int | None:
-        """The tier's limit, unless it is for another length of window.
-
-        A limit of 60 an hour says nothing about a counter that resets every minute.
-        """
-        differs = self.window_seconds and window_seconds and self.window_seconds != window_seconds
-        return None if differs else self.limit
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Which attribute of a row holds what, and in which unit."""
-
-    style: Style
-    key: Mapping[str, str]
-    """A template for each key attribute."""
-    count: str
-    expires: str | None = None
-    grace_seconds: int = 0
-    last_refill: str | None = None
-    limit: str | None = None
-    ticks_a_second: int = 1
-    """The unit of {start} and of `last_refill`: 1 for seconds, 1000 for milliseconds."""
-    expires_ticks_a_second: int = 1
-    scale: int = 1
-    counts_refusals: bool = False
-
-
-@dataclass(frozen=True)
-class CounterTable:
-    name: str
-    columns: Columns | None = None
-    """None if the layout is to be recognised by the table's key."""
-    operations: Mapping[str, Operation] = field(default_factory=dict)
-    defaults: Operation = Operation()
-    """These fill in whatever an operation leaves out."""
-    shedders: tuple[str, ...] = (DEFAULT_SHEDDER,)
-    tiers: Mapping[str, Tier] = field(default_factory=dict)
-    """Each tenant's tier, by tenant."""
-    default_tier: Tier | None = None
-    given_limit: int | None = None
-    """The value of --limit, if it was given."""
-
-    def operation(self, name: str) -> Operation:
-        own, defaults = self.operations.get(name), self.defaults
-        if own is None:
-            return defaults
-        return Operation(
-            own.window_seconds or defaults.window_seconds,
-            defaults.limit if own.limit is None else own.limit,
-            own.style or defaults.style,
-        )
-
-    def limit_for(
-        self, tenant: str, operation: str, window_seconds: int | None
-    ) -> tuple[int | None, str | None]:
-        """The limit of a row that stores none, and where it comes from."""
-        own, default = self.tiers.get(tenant), self.default_tier
-        general = self.operation(operation).limit
-        if self.given_limit is not None:
-            return self.given_limit, "--limit"
-        if tier := own or default:
-            limit = tier.operations.get(operation)
-            # A tenant's own tier outranks the operation's limit, but the default tier does not.
-            if limit is None and (own or general is None):
-                limit = tier.general_limit(window_seconds)
-            if limit is not None:
-                return limit, f"tier {tier.name}"
-        return general, None if general is None else "operation"
-
-    def with_options(self, window_seconds: int | None, limit: int | None) -> "CounterTable":
-        """With --window and --limit, which come before the file."""
-        table = replace(self, given_limit=limit)
-        if window_seconds is None:
-            return table
-        return replace(
-            table,
-            defaults=replace(self.defaults, window_seconds=window_seconds),
-            operations={n: replace(o, window_seconds=None) for n, o in self.operations.items()},
-        )
-
-
-def check_table_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_.-]{3,255}", name):
-        raise ValueError(f"{name!r} is no table's name: 3 to 255 letters, digits, '_', '-' or '.'")
-    return name
+__all__ = [
+    "CounterTable",
+    "check_table_name",
+    "check_table_option",
+    "choose_table",
+    "configured_tables",
+]
 
 
 def configured_tables(config: Path | None = None) -> list[CounterTable]:
@@ -148,6 +48,7 @@ def _read(config: Path | None) -> tuple[dict[str, CounterTable], CounterTable]:
     """The tables by name, and what applies to any other."""
     if not find_config(config):
         return {}, CounterTable("")
+    # These bring in pydantic and PyYAML, which a command with no file should not wait for.
     from throttlectl.common.config import read_section
     from throttlectl.limits.tenants.section import TenantsSection
 
