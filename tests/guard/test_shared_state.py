@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from throttlectl.guard import Shedder, rows
-from throttlectl.guard.table import Table, TableError
+from throttlectl.guard.table import GuardTable, TableError
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_a_partial_read_does_not_pass_for_a_missing_policy(new_client, monkeypat
     partial = {"Responses": {"guard": []}, "UnprocessedKeys": {"guard": {"Keys": [{}]}}}
     monkeypatch.setattr(client, "batch_get_item", lambda **request: partial)
     with pytest.raises(TableError, match="UnprocessedKeys"):
-        Table("guard", client).read(rows.policy_key())
+        GuardTable("guard", client).read(rows.policy_key())
 
 
 def test_one_report_is_taken_in_each_slot(make, table, clock):

@@ -7,12 +7,12 @@ import pytest
 
 from throttlectl.common.bucket import TokenBucket
 from throttlectl.limits.plans.periods import MOST_OFFSET, period_on
-from throttlectl.sandbox.bucket import Bucket, count_admitted
+from throttlectl.sandbox.bucket import SimulatedBucket, count_admitted
 from throttlectl.sandbox.quota_calendar import LARGEST_OFFSET, first_day_of_period
 
 
 def test_a_bucket_passes_its_burst_and_then_its_rate():
-    bucket = Bucket(rate=10, burst=2)
+    bucket = SimulatedBucket(rate=10, burst=2)
     assert [bucket.take(at) for at in (0, 0, 0, 0.1, 0.1)] == [True, True, False, True, False]
     assert count_admitted(6000, seconds=60, rate=50, burst=100) == 3099
 

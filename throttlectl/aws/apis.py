@@ -173,7 +173,9 @@ def list_v2_apis(aws: Aws) -> list[Api]:
 
 def marking_namesakes(apis: list[Api]) -> list[Api]:
     """Sort the APIs, and mark each one whose name is also another API's name or id."""
-    uses = Counter(word for api in apis for word in {api.name, api.id})
+    uses: Counter[str] = Counter()
+    for api in apis:
+        uses.update({api.name, api.id})
     marked = [replace(api, has_namesake=uses[api.name] > 1) for api in apis]
     return sorted(marked, key=lambda api: (api.name, api.id))
 

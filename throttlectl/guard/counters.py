@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from .rows import bucket, window, wire
-from .table import Table, TableError
+from .table import GuardTable, TableError
 
 # Each lost race lets about half of the waiting callers through, so this is far from reached
 # at the 1,000 writes a second that one row can take.
@@ -47,7 +47,7 @@ class CountResult:
     blocked: bool
 
 
-def count_in_window(table: Table, quota: TenantQuota, now: float) -> CountResult:
+def count_in_window(table: GuardTable, quota: TenantQuota, now: float) -> CountResult:
     start, end = window.window_bounds(now, quota.window_seconds)
     key = window.window_key(quota.tenant, quota.operation, start)
     labels = {wire.LIMIT: quota.limit, **window.window_labels(quota.tenant, quota.operation, end)}
@@ -72,7 +72,7 @@ def count_in_window(table: Table, quota: TenantQuota, now: float) -> CountResult
     )
 
 
-def count_in_bucket(table: Table, quota: TenantQuota, now: float) -> CountResult:
+def count_in_bucket(table: GuardTable, quota: TenantQuota, now: float) -> CountResult:
     """Take a token: in one write if less than one has been earned since the last refill, else two.
 
     `now` stays fixed while we try, so a refill by any later caller lets our plain write through.
@@ -115,7 +115,7 @@ def count_in_bucket(table: Table, quota: TenantQuota, now: float) -> CountResult
 
 
 def _refill(
-    table: Table, quota: TenantQuota, seen: wire.Item, now: float, *, take: int
+    table: GuardTable, quota: TenantQuota, seen: wire.Item, now: float, *, take: int
 ) -> tuple[bool, wire.Item]:
     """Store the refilled bucket, unless anyone has touched the row since it was `seen`."""
     row = _bucket_row(seen, quota)

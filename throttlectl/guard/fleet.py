@@ -14,7 +14,7 @@ from random import Random
 
 from .control import LatencyReport, advance
 from .rows import Item, RowError, shed
-from .table import Table, TableError
+from .table import GuardTable, TableError
 
 SLOT_SECONDS = 0.1
 MIN_WAIT_SECONDS = 0.25
@@ -29,7 +29,7 @@ _SLOT_IS_FREE = (
 
 class Fleet:
     def __init__(
-        self, table: Table, name: str, random: Random, on_error: Callable[[Exception], None]
+        self, table: GuardTable, name: str, random: Random, on_error: Callable[[Exception], None]
     ) -> None:
         self.policy = shed.ShedPolicy()
         self.state = shed.ShedState()

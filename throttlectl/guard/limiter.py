@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from .counters import TenantQuota, count_in_bucket, count_in_window
 from .reporting import Log, metric_line, problem, write_line
 from .rows import RowError
-from .table import Table, TableError
+from .table import GuardTable, TableError
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -95,7 +95,7 @@ class Limiter:
         if algorithm not in _ALGORITHMS:
             raise ValueError(f"algorithm must be {' or '.join(_ALGORITHMS)}; got {algorithm!r}")
         self._count = _ALGORITHMS[algorithm]
-        self._table = Table(table_name, client)
+        self._table = GuardTable(table_name, client)
         self._fail_open = fail_open
         self._on_decision = on_decision
         self._log = log

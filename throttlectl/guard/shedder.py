@@ -15,7 +15,7 @@ from .control import WINDOW_SECONDS, LatencyReport
 from .fleet import Fleet
 from .reporting import Log, metric_line, problem, write_line
 from .rows import shed
-from .table import Table
+from .table import GuardTable
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -69,7 +69,7 @@ class Shedder:
         # The system's randomness is used, because environments restored from one snapshot would
         # share any seed.
         self._random = random or SystemRandom()
-        self._fleet = Fleet(Table(table_name, client), name, self._random, self._count_error)
+        self._fleet = Fleet(GuardTable(table_name, client), name, self._random, self._count_error)
         self._samples: deque[tuple[float, float]] = deque(maxlen=_MAX_SAMPLES)
         self._requests = dict.fromkeys(shed.PRIORITIES, 0)
         self._warm = False

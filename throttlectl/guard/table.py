@@ -39,7 +39,7 @@ class TableError(Exception):
         self.hot_row = hot_row
 
 
-class Table:
+class GuardTable:
     def __init__(self, name: str, client: DynamoDBClient | None = None) -> None:
         if not name:
             raise ValueError("the table's name is empty")

@@ -10,7 +10,7 @@ import math
 _ROUNDING_ERROR = 1e-6
 
 
-class Bucket:
+class SimulatedBucket:
     """Starts with `burst` tokens, and gains `rate` a second until it holds `burst` again."""
 
     def __init__(self, rate: float, burst: float) -> None:
@@ -38,7 +38,7 @@ def count_admitted(requests: int, seconds: float, rate: float, burst: float) -> 
     gap = seconds / requests
     if burst < 2:
         # So small a bucket can overflow between two requests, so each request has to be played.
-        bucket = Bucket(rate, burst)
+        bucket = SimulatedBucket(rate, burst)
         return sum(bucket.take(index * gap) for index in range(requests))
     # A larger bucket wastes no token while it is refusing requests.
     earned_by_last_request = rate * gap * (requests - 1)
