@@ -1,10 +1,11 @@
+from throttlectl.account.activity import FunctionActivity
 from throttlectl.account.readings import Readings, Window
 from throttlectl.aws.functions import get_pool
 from throttlectl.cli.views.tail_view import lay_out
 from throttlectl.common.errors import Failure
 from throttlectl.output.live_parts import plain
 from throttlectl.watch.feed import Update
-from throttlectl.watch.frame import Frame, Row, StageRow
+from throttlectl.watch.frame import Frame
 
 
 def test_a_crowded_frame_fits_any_window_and_keeps_its_warning(sandbox, aws):
@@ -14,8 +15,8 @@ def test_a_crowded_frame_fits_any_window_and_keeps_its_warning(sandbox, aws):
         window,
         get_pool(aws),
         readings,
-        [Row(f"function-{n}", readings, None) for n in range(20)],
-        stages=[StageRow(f"api-{n}:prod", readings) for n in range(5)],
+        [FunctionActivity(f"function-{n}", readings, None) for n in range(20)],
+        stages={f"api-{n}:prod": readings for n in range(5)},
         problems=[Failure("Access denied.")],
     )
     update = Update(frame, "account 123456789012, us-east-1", Failure("Sign in again. " * 12))

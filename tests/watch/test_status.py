@@ -17,11 +17,11 @@ def test_it_leads_through_the_incident(cli, teammate, incident):
     text = cli("status").out
     assert "order-worker" in line_with(text, "Top users")
     assert "checkout-throttles" in line_with(text, "Alarms firing")
-    assert next_command(cli) == "kill order-worker"
+    assert next_command(cli) == "concurrency set order-worker 400"
 
-    teammate.paste(suggestions(text)[0], "-y", "--reason", "retry storm")
+    teammate("kill order-worker -y --reason", "retry storm")
     assert "by teammate: retry storm" in cli("status").out
-    assert next_command(cli) == "why --function reports"
+    assert next_command(cli) == "concurrency set reports 40"
 
     cli("concurrency set reports 60 -y")
     assert next_command(cli) == "restore order-worker"
@@ -33,7 +33,7 @@ def test_just_after_a_kill_the_victims_are_not_blamed(cli, sandbox):
     publish(sandbox, "ConcurrentExecutions", {"hog": [990], "victim": [10]})
     publish(sandbox, "Throttles", {"victim": [500]})
     claim(sandbox, 1000)
-    assert next_command(cli) == "kill hog"
+    assert next_command(cli) == "concurrency set hog 400"
     cli("kill hog -y")
     assert next_command(cli) == "tail"
 
@@ -107,7 +107,7 @@ def test_shedding_shows_once_a_table_is_known(cli, incident):
     assert "Load shedder" not in cli("status").out
     Path("throttlectl.yaml").write_text("tenants:\n  tables:\n    rate-limits: {}\n")
     assert "Shedding 30%" in line_with(cli("status").out, "Load shedder")
-    assert next_command(cli) == "shed show --table rate-limits --name default"
+    assert next_command(cli) == "shed set --table rate-limits --name default --enforce --share auto"
 
 
 def test_a_broken_settings_file_spoils_only_the_shedding_line(cli, incident):
@@ -115,7 +115,7 @@ def test_a_broken_settings_file_spoils_only_the_shedding_line(cli, incident):
     result = cli("status", exits=5)
     assert "Load shedder: unknown." in result.out
     assert "throttlectl.yaml" in result.err
-    assert "kill order-worker" in result.out
+    assert "concurrency set order-worker" in result.out
 
 
 def test_without_a_settings_file_no_parser_is_imported(cli, incident):
@@ -131,7 +131,9 @@ def test_a_reason_cannot_drive_the_terminal(cli, incident):
         assert "\\x1b[2J[bold]x" in cli(command).out
 
 
-@pytest.mark.parametrize(("claimed", "command"), [(690, "why --function spiky"), (710, "kill hog")])
+@pytest.mark.parametrize(
+    ("claimed", "command"), [(690, "why --function spiky"), (710, "concurrency set hog 300")]
+)
 def test_nobody_is_starved_while_the_pool_has_room(cli, sandbox, claimed, command):
     for name in ("hog", "spiky"):
         sandbox.build.function(name)
@@ -145,7 +147,7 @@ def test_a_cap_just_raised_is_given_time(cli, sandbox):
     sandbox.build.function("reports", 20)
     publish(sandbox, "ConcurrentExecutions", {"reports": [20]})
     publish(sandbox, "Throttles", {"reports": [500]})
-    assert next_command(cli) == "why --function reports"
+    assert next_command(cli) == "concurrency set reports 40"
     cli("concurrency set reports 60 -y")
     assert next_command(cli) == "tail"
 

@@ -7,7 +7,7 @@ from tests.watch.scenes import claim, publish
 from throttlectl.account.readings import THROTTLES
 from throttlectl.aws.metrics import DOLLARS_PER_METRIC
 from throttlectl.aws.session import Aws, Identity
-from throttlectl.cli.views.frame_words import elsewhere_words
+from throttlectl.cli.views.frame_words import remainder_words
 from throttlectl.common.errors import Failure, Refused
 from throttlectl.watch.feed import Feed
 from throttlectl.watch.watcher import Watch, Watcher
@@ -123,6 +123,6 @@ def test_a_search_that_must_wait_says_how_long(sandbox, watcher):
     watcher.refresh()
     sandbox.advance(INTERVAL)
     publish(sandbox, "Throttles", {names[1]: [70]})
-    assert "next search in 2m" in elsewhere_words(watcher.refresh())[0]
+    assert "next search in 2m" in remainder_words(watcher.refresh())[0]
     sandbox.advance(140)
     assert watcher.refresh().rows[0].name == names[1]

@@ -56,7 +56,7 @@ def test_a_key_narrows_a_stage_to_the_methods_that_need_one(cli, incident):
 def test_status_leads_to_why_and_why_to_relief(cli, incident):
     cli("kill order-worker --yes")
     [asking] = suggestions(cli("status").out)
-    assert asking.startswith("throttlectl why --function reports ")
+    assert asking.startswith("throttlectl concurrency set reports 40 ")
     cli.paste(suggestions(cli.paste(asking).out)[0], "--yes")
     assert "Nothing is throttling." in cli("why shop prod").out
 

@@ -163,7 +163,7 @@ def test_the_shedder(scene):
     scene.api().run(10)
     assert scene.ask(*TABLE) == ("shedder", "measured")
     assert "540 ms" in scene.verdict["evidence"][0]
-    scene.relieve()
+    scene.relieve(1)
     assert scene.ask(*TABLE) == NOTHING
 
 

@@ -15,8 +15,14 @@ CONCURRENCY = "ConcurrentExecutions"
 CLAIMED = "ClaimedAccountConcurrency"
 POOL_IN_USE = "UnreservedConcurrentExecutions"
 
+_GAUGES = (CONCURRENCY, CLAIMED, POOL_IN_USE)
 _SHORTEST_TREND_MINUTES = 30
 _MOST_PERIODS = 60
+
+
+def statistic_of(metric: str) -> str:
+    """A gauge is read by its peak, and a count by its total."""
+    return "Maximum" if metric in _GAUGES else "Sum"
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ class Readings:
         return series.recent_peak(self[metric], self.window.now)
 
     def has(self, metric: str) -> bool:
-        """It is happening now."""
+        """Whether the metric has been above 0 in the newest minutes."""
         return series.is_happening(self[metric], self.window.now)
 
     def rank(self, metric: str) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from throttlectl.account import series
+from throttlectl.account.readings import statistic_of
 from throttlectl.aws.metrics import (
     RECENTLY_ACTIVE_SECONDS,
     lambda_metric,
@@ -14,13 +15,6 @@ from throttlectl.aws.session import Aws
 
 CHEAP_TO_LIST = 200
 """Up to this many functions, listing them all is quick enough for a one-off command."""
-STATISTICS = {
-    "Throttles": "Sum",
-    "Invocations": "Sum",
-    "Errors": "Sum",
-    "AsyncEventsDropped": "Sum",
-    "ConcurrentExecutions": "Maximum",
-}
 
 
 @dataclass(frozen=True)
@@ -53,8 +47,12 @@ def listed_functions(aws: Aws, metric: str, look_back: float = 0) -> Iterator[st
 
 
 def scan(aws: Aws, metric: str, names: Iterable[str], now: float, since: int | None = None) -> Scan:
-    """Now and, from `since`, earlier: one long period each, which keeps the replies small."""
-    statistic, split = STATISTICS[metric], series.now_start(now)
+    """The newest minutes and, if `since` is given, the time before them.
+
+    Each is read as one long period, which keeps the replies small. The series are not kept in
+    the account's memory, since a fleet has thousands and only their totals are wanted.
+    """
+    statistic, split = statistic_of(metric), series.now_start(now)
     start = split if since is None else min(since, split)
     metrics = (lambda_metric(metric, statistic, name) for name in names)
     found = read_metrics(aws, metrics, start, series.query_end(now), split - start or 600)

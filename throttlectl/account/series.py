@@ -77,6 +77,15 @@ def throttled_share(throttles: float | None, invocations: float | None) -> float
     return throttles / asked
 
 
+def summed(all_points: Iterable[Points]) -> dict[int, float]:
+    """For each period, the total over all the series."""
+    totals: dict[int, float] = {}
+    for points in all_points:
+        for at, value in points.items():
+            totals[at] = totals.get(at, 0) + value
+    return totals
+
+
 def remainder(whole: Points, parts: Iterable[Points]) -> dict[int, float]:
     """For each period, how much of `whole` is in none of `parts`."""
     left = dict(whole)

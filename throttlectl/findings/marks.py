@@ -1,26 +1,43 @@
-"""Which functions the open changes touch."""
+"""The open changes, and which functions they touch."""
 
 from collections.abc import Sequence
 
-from throttlectl.changes.records import Change
+from throttlectl.account.fact import Fact
+from throttlectl.account.model import Account
+from throttlectl.account.search import Marks
+from throttlectl.changes.reconcile import open_changes
+from throttlectl.changes.records import Change, Entry
+from throttlectl.common.errors import Failure
 from throttlectl.limits.functions.settings import Reservation
 
 
-def changed_functions(changes: Sequence[Change]) -> list[str]:
-    """Newest change first."""
-    settings = (entry.step.setting for change in changes[::-1] for entry in change.open_entries)
-    names = (getattr(setting, "function", None) for setting in settings)
-    return list(dict.fromkeys(name for name in names if name))
+def marks_of(changes: Sequence[Change]) -> Marks:
+    """`changes` are oldest first."""
+    changed = []
+    for change in reversed(changes):
+        for entry in change.open_entries:
+            if name := getattr(entry.step.setting, "function", None):
+                changed.append(name)
+    killed = [name for name, entry in reservations_set(changes).items() if entry.step.after == 0]
+    return Marks(list(dict.fromkeys(changed)), killed)
 
 
-def killed_functions(changes: Sequence[Change]) -> list[str]:
-    """Newest change first."""
-    names = (
-        entry.step.setting.function
-        for change in changes[::-1]
-        for entry in change.open_entries
-        if isinstance(entry.step.setting, Reservation)
-        and entry.step.after == 0
-        and not entry.covered_by
-    )
-    return list(dict.fromkeys(names))
+def reservations_set(changes: Sequence[Change]) -> dict[str, Entry]:
+    """By function, the open step that set the reservation which it has now. Newest change first."""
+    found: dict[str, Entry] = {}
+    for change in reversed(changes):
+        for entry in change.open_entries:
+            setting = entry.step.setting
+            if isinstance(setting, Reservation) and not entry.covered_by:
+                found.setdefault(setting.function, entry)
+    return found
+
+
+def team_changes(account: Account) -> Fact[tuple[list[Change], list[Failure]]]:
+    """The team's open changes, oldest first, and whatever may have hidden some."""
+    return account.ask("the open changes", open_changes)
+
+
+def changes_in_force(account: Account) -> list[Change]:
+    """For a caller that can do without those that could not be read."""
+    return team_changes(account).get()[0]

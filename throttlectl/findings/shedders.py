@@ -1,8 +1,10 @@
-"""The load shedders that `status` knows of."""
+"""The load shedders that `status` and `why` know of."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from throttlectl.account.fact import Fact
+from throttlectl.account.model import Account
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt, each
@@ -21,7 +23,11 @@ class Shedders:
     problems: list[Failure] = field(default_factory=list)
 
 
-def read_shedders(aws: Aws, table: str | None, config: Path | None) -> Shedders:
+def shedders_of(account: Account, table: str | None, config: Path | None) -> Fact[Shedders]:
+    return account.ask("the load shedders", _read_shedders, table, config)
+
+
+def _read_shedders(aws: Aws, table: str | None, config: Path | None) -> Shedders:
     """In `table`, or else in each configured one. A broken settings file spoils only this part."""
     tables = attempt(
         lambda: configured_tables(config) if table is None else [choose_table(table, config)]

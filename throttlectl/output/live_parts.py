@@ -21,7 +21,10 @@ def plain(line: Line) -> str:
 
 
 def sparkline(trend: Sequence[tuple[float | None, bool]], width: int) -> Line:
-    """From (value, is partial) pairs. A partial one has no height, which could look like a fall."""
+    """From (value, is partial) pairs.
+
+    A partial period gets no height: it would look like a fall.
+    """
     highest = max((value or 0 for value, _ in trend), default=0)
     line: Line = []
     for at in range(width):
@@ -58,7 +61,9 @@ def compact(value: float | None) -> str:
         return "-"
     if value < 99_999.5:
         return f"{value:,.0f}"
-    return f"{value / 1e3:.0f}k" if value < 999_500 else f"{value / 1e6:.3g}M"
+    if value < 999_500:
+        return f"{value / 1e3:.0f}k"
+    return f"{value / 1e6:.3g}M"
 
 
 def shorten(text: str, width: int) -> str:

@@ -14,7 +14,7 @@ from throttlectl.watch.watcher import Watcher
 class Update:
     frame: Frame
     scope: str
-    """The account and region that it is of."""
+    """The account and region that the frame shows."""
     failure: Failure | None = None
     """If set, the frame is stale."""
 
@@ -41,7 +41,8 @@ class Feed:
 
     def _refresh(self) -> Frame:
         last = self.latest
-        expired = any(isinstance(p, BadCredentials) for p in (last.failure, *last.frame.problems))
+        problems = [last.failure, *last.frame.problems]
+        expired = any(isinstance(problem, BadCredentials) for problem in problems)
         if expired or last.failure:
             self._watcher.start_afresh()
         if expired or self._is_account_in_doubt:

@@ -16,18 +16,15 @@ def status(run: Run, table: TableOption = None, config: ConfigOption = None) -> 
     With a counter table, given or configured, it also says whether handlers are shedding load.
     It exits 0 however bad things are, and 5 if some part could not be read.
     """
-    from throttlectl.aws.alarms import list_alarms
+    from throttlectl.account.model import Account
     from throttlectl.cli.views.status_view import show_status
-    from throttlectl.common.parallel import attempt, spawn
-    from throttlectl.findings.shedders import read_shedders
+    from throttlectl.findings.present import read_present
+    from throttlectl.findings.rules.now import findings_now
     from throttlectl.limits.tenants.tables import check_table_option
-    from throttlectl.watch.watcher import Watch, Watcher
 
     check_table_option(table)
-    aws = run.aws
+    account = Account(run.aws)
     with run.console.activity.progress("Reading the account"):
-        reading_alarms = spawn(attempt, list_alarms, aws, firing=True)
-        reading_shedders = spawn(read_shedders, aws, table, config)
-        frame = Watcher(aws, Watch()).refresh()
-        alarms, shedders = reading_alarms.result(), reading_shedders.result()
-    show_status(run, frame, alarms, shedders)
+        present = read_present(account, table, config)
+        findings = findings_now(present)
+    show_status(run, present, findings)

@@ -15,7 +15,7 @@ from throttlectl.common.errors import UsageError
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from throttlectl.findings.why.walk import HandlerQuestion
+    from throttlectl.findings.why.answer import HandlerQuestion
 
 app = new_app()
 
@@ -83,15 +83,16 @@ def why(
         )
     if tenant is None and any(value is not None for value in (operation, limit, window)):
         raise UsageError("--operation, --limit and --window are about a tenant. Add --tenant.")
+    from throttlectl.account.model import Account
     from throttlectl.cli.views.why_report import show_answer
-    from throttlectl.findings.why.walk import why_function, why_stage
+    from throttlectl.findings.why.answer import why_function, why_stage
 
     handler = _about_handler(run, tenant, table, operation, limit, window, config)
     with run.console.activity.progress("Following the request"):
         if api is None:
-            answer = why_function(run.aws, function or "", handler)
+            answer = why_function(Account(run.aws), function or "", handler)
         else:
-            answer = why_stage(run.aws, *_stage(api, stage), method, key, logs, handler)
+            answer = why_stage(Account(run.aws), *_stage(api, stage), method, key, logs, handler)
     show_answer(run, answer)
 
 
@@ -116,7 +117,7 @@ def _about_handler(
     window: str | None,
     config: "Path | None",
 ) -> "HandlerQuestion":
-    from throttlectl.findings.why.walk import HandlerQuestion
+    from throttlectl.findings.why.answer import HandlerQuestion
     from throttlectl.limits.tenants.reader import read_tenant
     from throttlectl.limits.tenants.scan import Budget
     from throttlectl.limits.tenants.tables import check_table_option, choose_table

@@ -3,19 +3,27 @@
 from typing import Any
 
 from throttlectl.account import series
-from throttlectl.account.readings import CLAIMED, CONCURRENCY, DROPPED, THROTTLES
+from throttlectl.account.activity import FunctionActivity
+from throttlectl.account.overview import BUSY_SHARE, Remainder
+from throttlectl.account.readings import (
+    CLAIMED,
+    CONCURRENCY,
+    DROPPED,
+    ERRORS,
+    INVOCATIONS,
+    THROTTLES,
+)
 from throttlectl.cli.views.history_report import change_document
 from throttlectl.common.errors import Tone
 from throttlectl.common.text import count, iso, percent, span
-from throttlectl.findings.consumers import BUSY_SHARE, Consumer
 from throttlectl.output.blocks import UNKNOWN, Cell, Table, Value
 from throttlectl.output.live_parts import Span
-from throttlectl.watch.frame import Elsewhere, Frame, Row
+from throttlectl.watch.frame import Frame
 
 _NOUNS = {THROTTLES: "throttle", DROPPED: "dropped event", CONCURRENCY: "running execution"}
 
 
-def state(frame: Frame, row: Row) -> Span:
+def state(frame: Frame, row: FunctionActivity) -> Span:
     """One word, so that nothing rests on colour."""
     readings, culprit = row.readings, frame.culprit
     throttled = series.last_happened(readings[THROTTLES])
@@ -25,7 +33,7 @@ def state(frame: Frame, row: Row) -> Span:
         (culprit and culprit.name == row.name, "TOP USER", "bad"),
         (row.throttling and row.at_cap, "AT CAP", "bad"),
         (row.throttling, "THROTTLED", "bad"),
-        (readings.has(DROPPED), "DROPPING", "bad"),
+        (row.dropping, "DROPPING", "bad"),
         (row.gone, "deleted", "quiet"),
         (row.recovered, "recovered", "good"),
         (throttled, "earlier", "warning"),
@@ -35,30 +43,39 @@ def state(frame: Frame, row: Row) -> Span:
 
 
 def pool_words(frame: Frame) -> Span:
-    claimed, share = frame.account.level(CLAIMED), frame.claimed_share
+    claimed, share = frame.totals.level(CLAIMED), frame.claimed_share
     limit = f"{frame.pool.limit:,}" if frame.pool else "an unknown limit"
-    if frame.metrics_error or claimed is None:
-        return f"{'unknown' if frame.metrics_error else 'no data'}, of {limit}", "warning"
+    if frame.metrics_error:
+        return f"unknown, of {limit}", "warning"
+    if claimed is None:
+        return f"no data, of {limit}", "warning"
     text = f"{claimed:,.0f} of {limit}"
     if share is None:
         return text, "warning"
     text += f" ({percent(share)})"
+    if share >= 1:
+        return f"{text} FULL", "bad"
     if frame.pool_is_full:
-        return f"{text} {'FULL' if share >= 1 else 'NEARLY FULL'}", "bad"
-    return (f"{text} HIGH", "warning") if share >= BUSY_SHARE else (text, "good")
+        return f"{text} NEARLY FULL", "bad"
+    if share >= BUSY_SHARE:
+        return f"{text} HIGH", "warning"
+    return text, "good"
 
 
-def consumer_words(frame: Frame, most: int = 3) -> str:
-    def describe(consumer: Consumer) -> str:
-        note = " (no cap)" if consumer == frame.culprit else ""
-        note = " (now stopped)" if consumer.reserved == 0 else note
-        return f"{consumer.name} {consumer.concurrent:,.0f}{note}"
+def top_user_words(frame: Frame, most: int = 3) -> str:
+    def describe(user: FunctionActivity) -> str:
+        text = f"{user.name} {user.running:,.0f}"
+        if user.stopped:
+            return f"{text} (now stopped)"
+        if user is frame.culprit:
+            return f"{text} (no cap)"
+        return text
 
-    return ", ".join(map(describe, frame.consumers[:most]))
+    return ", ".join(map(describe, frame.top_users[:most]))
 
 
-def elsewhere_words(frame: Frame) -> list[str]:
-    def where(beyond: Elsewhere) -> str:
+def remainder_words(frame: Frame) -> list[str]:
+    def where(beyond: Remainder) -> str:
         if beyond.scan_age < 60 * series.NOW_MINUTES:
             return f"in {count(beyond.functions, 'other function')}"
         return f"in other functions, last searched {span(beyond.scan_age // 60 * 60)} ago"
@@ -66,27 +83,29 @@ def elsewhere_words(frame: Frame) -> list[str]:
     traced = [
         f"{count(round(beyond.amount - beyond.unaccounted), f'more {_NOUNS[metric]}')} "
         f"{where(beyond)}."
-        for metric, beyond in frame.elsewhere.items()
+        for metric, beyond in frame.remainders.items()
         if beyond.functions and metric != CONCURRENCY
     ]
     return traced + unaccounted_words(frame)
 
 
 def unaccounted_words(frame: Frame) -> list[str]:
-    def outlook(beyond: Elsewhere) -> str:
+    def outlook(beyond: Remainder) -> str:
         if not beyond.scan_age or beyond.next_scan_in < 60:
             return "not yet traced to a function"
         return f"next search in {span(beyond.next_scan_in // 60 * 60)}, or run `status` now"
 
     return [
         f"{count(round(beyond.unaccounted), _NOUNS[metric])} unaccounted for: {outlook(beyond)}."
-        for metric, beyond in frame.elsewhere.items()
+        for metric, beyond in frame.remainders.items()
         if beyond.unaccounted and (metric != CONCURRENCY or frame.under_pressure)
     ]
 
 
 def frame_document(frame: Frame) -> dict[str, Any]:
-    account, culprit = frame.account, frame.culprit
+    account, culprit = frame.totals, frame.culprit
+    # With named functions nobody searches for the others, so what lies beyond is not known.
+    beyond = None if frame.metrics_error or frame.named else frame.beyond(THROTTLES)
     error = {"error": str(frame.metrics_error)} if frame.metrics_error else {}
     return {
         "at": iso(frame.window.now),
@@ -99,27 +118,23 @@ def frame_document(frame: Frame) -> dict[str, Any]:
             "throttles": whole(account.total(THROTTLES)),
             "throttling": None if error else account.has(THROTTLES),
             "dropped": whole(account.total(DROPPED)),
-            "unaccounted_throttles": None
-            if error or frame.named
-            else round(frame.beyond(THROTTLES).unaccounted),
-            "other_throttling_functions": None
-            if error or frame.named
-            else frame.beyond(THROTTLES).functions,
+            "unaccounted_throttles": beyond and round(beyond.unaccounted),
+            "other_throttling_functions": beyond and beyond.functions,
         }
         | error,
         "functions": [_row_document(frame, row) for row in frame.rows],
         "top_consumers": [
-            {"name": each.name, "concurrent": whole(each.concurrent), "reserved": each.reserved}
+            {"name": each.name, "concurrent": whole(each.running), "reserved": each.reserved}
             | ({"error": str(each.error)} if each.error else {})
-            for each in frame.consumers[:5]
+            for each in frame.top_users[:5]
         ],
         "culprit": culprit and culprit.name,
         "stopped": list(frame.stopped),
         "stages": [
-            {"name": stage.name}
-            | {key: whole(stage.readings.total(key)) for key in ("requests", "4xx", "5xx")}
+            {"name": name}
+            | {key: whole(readings.total(key)) for key in ("requests", "4xx", "5xx")}
             | error
-            for stage in frame.stages
+            for name, readings in frame.stages.items()
         ],
         "open_changes": None
         if frame.changes is None
@@ -129,17 +144,17 @@ def frame_document(frame: Frame) -> dict[str, Any]:
     }
 
 
-def frame_table(frame: Frame, rows: list[Row]) -> Table:
+def frame_table(frame: Frame, rows: list[FunctionActivity]) -> Table:
     """Without sparklines, for Markdown, TSV and `status`."""
 
-    def cells(row: Row) -> list[Value]:
+    def cells(row: FunctionActivity) -> list[Value]:
         word, tone = state(frame, row)
-        total, share = row.readings.total, row.share
+        total, share = row.readings.total, row.throttled_share
         figures: list[Value] = [
             whole(total(THROTTLES)),
             None if share is None else Cell(round(share, 4), percent(share)),
             whole(row.readings.peak(CONCURRENCY)),
-            whole(total("Errors")),
+            whole(total(ERRORS)),
             whole(total(DROPPED)),
         ]
         figures = [UNKNOWN] * len(figures) if frame.metrics_error else figures
@@ -155,7 +170,7 @@ def whole(value: float | None) -> int | None:
     return None if value is None else round(value)
 
 
-def _row_document(frame: Frame, row: Row) -> dict[str, Any]:
+def _row_document(frame: Frame, row: FunctionActivity) -> dict[str, Any]:
     total, last = row.readings.total, series.last_happened(row.readings[THROTTLES])
     error = frame.metrics_error or row.error
     return {
@@ -166,9 +181,9 @@ def _row_document(frame: Frame, row: Row) -> dict[str, Any]:
         "throttles": whole(total(THROTTLES)),
         "throttling": None if frame.metrics_error else row.throttling,
         "last_throttled_at": None if last is None else iso(last),
-        "throttled_share": None if row.share is None else round(row.share, 4),
-        "invocations": whole(total("Invocations")),
-        "errors": whole(total("Errors")),
+        "throttled_share": None if row.throttled_share is None else round(row.throttled_share, 4),
+        "invocations": whole(total(INVOCATIONS)),
+        "errors": whole(total(ERRORS)),
         "dropped": whole(total(DROPPED)),
-        "open_change": None if frame.changes is None else row.changed,
+        "open_change": None if frame.changes is None else row.name in frame.changed,
     } | ({"error": str(error)} if error else {})

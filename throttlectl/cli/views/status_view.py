@@ -13,12 +13,16 @@ from throttlectl.aws.alarms import Alarm
 from throttlectl.cli.run import Run
 from throttlectl.cli.views import frame_words
 from throttlectl.cli.views.history_report import person
+from throttlectl.cli.views.remedy_words import remedy_note
 from throttlectl.cli.views.shed_report import shedding_document
-from throttlectl.common.errors import Failure, Note
+from throttlectl.common.errors import Failure, Note, Tone
 from throttlectl.common.text import count, iso, listing, span
+from throttlectl.findings.advice import advise
+from throttlectl.findings.document import finding_json
+from throttlectl.findings.finding import Finding
+from throttlectl.findings.present import Present
 from throttlectl.findings.shedders import Shedders
 from throttlectl.output.blocks import Block, Format, Table
-from throttlectl.watch.advice import advise
 from throttlectl.watch.frame import Frame
 
 _SIZES = ((5, 3), (4, 3), (3, 3), (3, 2), (3, 1), (2, 1))
@@ -28,18 +32,22 @@ _REASON_CHARACTERS = 100
 _COLUMNS = 6  # of the frame's table: errors and drops are left to `tail`
 
 
-def show_status(run: Run, frame: Frame, alarms: list[Alarm] | Failure, shedders: Shedders) -> None:
-    firing = None if isinstance(alarms, Failure) else _worth_telling(alarms)
-    problems = [*frame.problems, *([alarms] if isinstance(alarms, Failure) else [])]
+def show_status(run: Run, present: Present, findings: Sequence[Finding]) -> None:
+    """`findings` are worst first."""
+    frame = Frame.of(present.overview, present.changes, present.change_problems)
+    shedders, problems = present.shedders, list(frame.problems)
+    firing = None
+    if isinstance(present.alarms, Failure):
+        problems.append(present.alarms)
+    else:
+        firing = present.alarms
     problems += shedders.problems
-    advice = advise(frame, firing or [], shedders.found)
-    command = run.aws.command(advice.words, *advice.arguments, **advice.options)
+    advice = advise(present, findings)
     document = frame_words.frame_document(frame) | {
         "alarms": None if firing is None else [_alarm_document(alarm) for alarm in firing],
-        "shedding": [shedding_document(shedding) for shedding in shedders.found]
-        if shedders.found or (shedders.tables and not shedders.problems)
-        else None,
-        "next": {"reason": advice.reason.removesuffix(":"), "command": command},
+        "shedding": _shedding_document(shedders),
+        "findings": [finding_json(finding, run.aws.region) for finding in findings],
+        "next": {"reason": advice.purpose.removesuffix("."), "command": str(advice)},
         "errors": [str(problem) for problem in problems],
     }
 
@@ -52,7 +60,7 @@ def show_status(run: Run, frame: Frame, alarms: list[Alarm] | Failure, shedders:
             _alarms(firing, frame.window.now),
             *_changes(frame, changes),
             "",
-            Note(f"Next: {advice.reason}", (command,)),
+            remedy_note(advice, "Next: "),
         ]
 
     if run.console.format is not Format.TABLE:
@@ -91,14 +99,14 @@ def _throttling(frame: Frame, most: int) -> list[Block]:
     ]
     notes += _dropped(frame)
     window = f"the last {NOW_MINUTES} minutes"
-    if not rows and not frame.account.has(THROTTLES):
-        if frame.account.level(THROTTLES) is None:
+    if not rows and not frame.totals.has(THROTTLES):
+        if frame.totals.level(THROTTLES) is None:
             return [Note(f"Throttling: no data in {window}.", tone="warning"), *notes]
-        last = last_happened(frame.account[THROTTLES])
+        last = last_happened(frame.totals[THROTTLES])
         earlier = f" The last was {span(frame.window.now // 60 * 60 - last)} ago." if last else ""
         return [Note(f"Throttling: none in {window}.{earlier}", tone="good"), *notes]
     total = max(
-        frame.account.total(THROTTLES) or 0, sum(row.readings.total(THROTTLES) or 0 for row in rows)
+        frame.totals.total(THROTTLES) or 0, sum(row.readings.total(THROTTLES) or 0 for row in rows)
     )
     shown = sorted(rows, key=lambda row: row.name != culprit)[:most]
     functions = len(rows) + frame.beyond(THROTTLES).functions
@@ -112,7 +120,7 @@ def _throttling(frame: Frame, most: int) -> list[Block]:
 
 def _dropped(frame: Frame) -> list[Block]:
     lost = {row.name: amount for row in frame.rows if (amount := row.readings.total(DROPPED))}
-    if not (total := max(sum(lost.values()), frame.account.total(DROPPED) or 0)):
+    if not (total := max(sum(lost.values()), frame.totals.total(DROPPED) or 0)):
         return []
     worst = sorted(lost, key=lambda name: -lost[name])[:2]
     others = len(lost) - len(worst) + frame.beyond(DROPPED).functions
@@ -125,8 +133,8 @@ def _pool(frame: Frame) -> list[Block]:
     words, tone = frame_words.pool_words(frame)
     reserved = f"; reservations hold {frame.pool.reserved:,}" if frame.pool else ""
     blocks: list[Block] = [Note(f"Pool claimed: {words}{reserved}.", tone=tone)]
-    if frame.consumers:
-        blocks.append(f"Top users: {frame_words.consumer_words(frame)}.")
+    if frame.top_users:
+        blocks.append(f"Top users: {frame_words.top_user_words(frame)}.")
     if frame.stopped:
         blocks.append(Note(f"Stopped: {listing(frame.stopped, 3)}.", tone="bad"))
     return blocks
@@ -137,20 +145,19 @@ def _shedding(shedders: Shedders) -> list[Block]:
         return [Note("Load shedder: unknown.", tone="warning")]
     if not shedders.found and shedders.tables:
         return [f"Load shedder: none uses {listing(shedders.tables, 3)}."]
-    several = len(shedders.found) > 1
-    return [
-        Note(
-            f"Load shedder{f' {each.name} in {each.table}' if several else ''}: {each.summary}",
-            tone="bad" if each.is_shedding else "plain",
-        )
-        for each in shedders.found
-    ]
+    blocks: list[Block] = []
+    for each in shedders.found:
+        which = f" {each.name} in {each.table}" if len(shedders.found) > 1 else ""
+        tone: Tone = "bad" if each.is_shedding else "plain"
+        blocks.append(Note(f"Load shedder{which}: {each.summary}", tone=tone))
+    return blocks
 
 
-def _worth_telling(alarms: Sequence[Alarm]) -> list[Alarm]:
-    """Newest first: one that has fired for months is not the incident."""
-    telling = (alarm for alarm in alarms if not alarm.drives_scaling)
-    return sorted(telling, key=lambda alarm: -(alarm.state_since or 0))
+def _shedding_document(shedders: Shedders) -> list[dict[str, Any]] | None:
+    """An empty list says that there is no shedder, which only a table read whole can show."""
+    if shedders.found or (shedders.tables and not shedders.problems):
+        return [shedding_document(shedding) for shedding in shedders.found]
+    return None
 
 
 def _alarms(firing: Sequence[Alarm] | None, now: float) -> Note:

@@ -109,9 +109,9 @@ def _blocks(frame: Frame) -> list[Block]:
     blocks: list[Block] = [
         f"From {moment(window.start)} to {moment(window.now)}. The newest minutes are partial.",
         f"Claimed concurrency: {frame_words.pool_words(frame)[0]}.",
-        *([f"Top users: {frame_words.consumer_words(frame)}."] if frame.consumers else []),
+        *([f"Top users: {frame_words.top_user_words(frame)}."] if frame.top_users else []),
         frame_words.frame_table(frame, frame.rows),
-        *frame_words.elsewhere_words(frame),
+        *frame_words.remainder_words(frame),
     ]
     if stages := frame_words.frame_document(frame)["stages"]:
         columns = ("name", "requests", "4xx", "5xx")

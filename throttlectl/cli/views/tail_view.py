@@ -4,13 +4,20 @@ import textwrap
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from throttlectl.account.readings import CONCURRENCY, DROPPED, THROTTLES, Readings
+from throttlectl.account.activity import FunctionActivity
+from throttlectl.account.overview import BUSY_SHARE
+from throttlectl.account.readings import (
+    CONCURRENCY,
+    DROPPED,
+    ERRORS,
+    THROTTLES,
+    Readings,
+)
 from throttlectl.account.series import NOW_MINUTES
-from throttlectl.cli.views.frame_words import consumer_words, elsewhere_words, pool_words, state
+from throttlectl.cli.views.frame_words import pool_words, remainder_words, state, top_user_words
 from throttlectl.cli.views.history_report import person
 from throttlectl.common.errors import Tone
 from throttlectl.common.text import count, listing, percent, printable, span
-from throttlectl.findings.consumers import BUSY_SHARE
 from throttlectl.output.live_parts import (
     FILLING_IN,
     Line,
@@ -23,7 +30,7 @@ from throttlectl.output.live_parts import (
     sparkline,
 )
 from throttlectl.watch.feed import Update
-from throttlectl.watch.frame import Frame, Row
+from throttlectl.watch.frame import Frame
 
 _GAUGE = 20
 _WIDEST_TREND, _USUAL_TREND, _NARROWEST_TREND = 30, 15, 8
@@ -75,7 +82,7 @@ def _fit(frame: Frame, foot: list[Line], width: int | None, height: int) -> list
 
 def _header(update: Update, now: float, width: int | None, interval: float | None) -> list[Line]:
     frame, waited = update.frame, now - update.frame.window.now
-    account, window = frame.account, frame.window
+    account, window = frame.totals, frame.window
     clock = datetime.fromtimestamp(window.now, UTC).strftime("%H:%M:%S UTC")
     lines = _wrap(f"{clock}  {update.scope}", "strong", width)
     if update.failure or (interval and waited > interval + _OVERDUE_SECONDS):
@@ -96,63 +103,94 @@ def _header(update: Update, now: float, width: int | None, interval: float | Non
             (" unknown" if frame.metrics_error else f" {amount}", _tone(account, THROTTLES)),
         ]
     )
-    if frame.under_pressure and frame.consumers:
-        most = next(
-            (n for n in (3, 2) if not width or len(consumer_words(frame, n)) <= width - 11), 1
-        )
-        lines.append([("Top users  ", "strong"), (printable(consumer_words(frame, most)), "plain")])
-    seconds = None if frame.data_age is None else frame.data_age + waited
-    is_late = (seconds or 0) >= 60 * NOW_MINUTES
-    age = "none" if seconds is None else f"{span(seconds)} old{', NOT CURRENT' if is_late else ''}"
-    cost = f"${frame.dollars_per_hour:.2f} an hour{'' if interval else ' if left running'}"
-    text = f"{'unknown' if frame.metrics_error else age}; CloudWatch costs about {cost}"
-    return [*lines, [("Data       ", "strong"), (text, "warning" if is_late else "quiet")]]
+    if frame.under_pressure and frame.top_users:
+        lines.append(_top_users(frame, width))
+    return [*lines, _data_line(frame, waited, is_repeating=bool(interval))]
 
 
-def _functions(frame: Frame, rows: Sequence[Row], width: int | None) -> list[Line]:
+def _top_users(frame: Frame, width: int | None) -> Line:
+    """As many of the first three as fit."""
+    title = "Top users  "
+    for most in (3, 2, 1):
+        text = top_user_words(frame, most)
+        if not width or len(title + text) <= width:
+            break
+    return [(title, "strong"), (printable(text), "plain")]
+
+
+def _data_line(frame: Frame, waited: float, is_repeating: bool) -> Line:
+    """`waited` is how many seconds ago the frame was read."""
+    age = "unknown" if frame.metrics_error else "none"
+    tone: Tone = "quiet"
+    if frame.data_age is not None and not frame.metrics_error:
+        seconds = frame.data_age + waited
+        age = f"{span(seconds)} old"
+        if seconds >= 60 * NOW_MINUTES:
+            age, tone = f"{age}, NOT CURRENT", "warning"
+    cost = f"${frame.dollars_per_hour:.2f} an hour"
+    if not is_repeating:
+        cost += " if left running"
+    return [("Data       ", "strong"), (f"{age}; CloudWatch costs about {cost}", tone)]
+
+
+def _functions(frame: Frame, rows: Sequence[FunctionActivity], width: int | None) -> list[Line]:
     if not rows:
-        unknown = frame.metrics_error or frame.problems or frame.account.has(THROTTLES)
+        unknown = frame.metrics_error or frame.problems or frame.totals.has(THROTTLES)
         text = "No function could be read." if unknown else "No function has recent metrics."
         return [[(text, "warning" if unknown else "quiet")]]
     titles = ("STATE", "THROTTLES", "SHARE", "RUN/CAP", "ERRORS", "DROPS")
     cells = [_titles(*titles), *(_figures(frame, row) for row in rows)]
     fixed = sum(max(map(length, column)) for column in zip(*cells, strict=True))
-    longest = max(len("FUNCTION"), *(len(printable(row.name)) + row.changed for row in rows))
-    gaps = len(titles) + 1
-    spare = width - fixed - gaps - longest if width else _USUAL_TREND + gaps
-    gap = 2 if spare >= _USUAL_TREND + gaps else 1
-    spare -= gaps * (gap - 1)
-    trend = _WIDEST_TREND if spare >= _WIDEST_TREND else min(_USUAL_TREND, spare)
-    name_width = max(_NARROWEST_NAME, longest + min(0, trend - _NARROWEST_TREND))
-    trend = max(_NARROWEST_TREND, trend)
+    names = [len(printable(row.name)) + (row.name in frame.changed) for row in rows]
+    name_width, trend, gap = _share_width(width, fixed, max(len("FUNCTION"), *names), len(titles))
 
     title = f"LAST {_minutes(frame.window.trend_minutes).upper()}"
     table = [_titles("FUNCTION", titles[0], title[-trend:], *titles[1:])]
     for row, (word, *figures) in zip(rows, cells[1:], strict=True):
-        name: Line = [(shorten(row.name, name_width - row.changed), "plain")]
-        name += [("*", "warning")] if row.changed else []
+        name: Line = [(shorten(row.name, name_width), "plain")]
+        if row.name in frame.changed:
+            name = [(shorten(row.name, name_width - 1), "plain"), ("*", "warning")]
         line = sparkline(frame.window.trend(row.readings[THROTTLES]), trend)
         table.append([name, word, line, *figures])
     return align(table, first_right=3, gap=gap)
+
+
+def _share_width(width: int | None, fixed: int, longest: int, columns: int) -> tuple[int, int, int]:
+    """The widths of the name, the trend and each gap, beside `columns` that take `fixed` in all.
+
+    As the window narrows, the gaps shrink first, then the trend, and the names last.
+    """
+    gaps = columns + 1
+    spare = width - fixed - gaps - longest if width else _USUAL_TREND + gaps
+    gap = 2 if spare >= _USUAL_TREND + gaps else 1
+    spare -= gaps * (gap - 1)
+    trend = _WIDEST_TREND if spare >= _WIDEST_TREND else min(_USUAL_TREND, spare)
+    shortfall = max(0, _NARROWEST_TREND - trend)
+    return max(_NARROWEST_NAME, longest - shortfall), trend + shortfall, gap
 
 
 def _titles(*titles: str) -> list[Line]:
     return [[(title, "strong")] for title in titles]
 
 
-def _figures(frame: Frame, row: Row) -> list[Line]:
+def _figures(frame: Frame, row: FunctionActivity) -> list[Line]:
     readings = row.readings
-    cap = "?" if row.error or row.gone else "none" if row.reserved is None else str(row.reserved)
     running = "?" if frame.metrics_error else compact(readings.peak(CONCURRENCY))
     is_busy = row.at_cap or (frame.culprit and frame.culprit.name == row.name)
     return [
         [state(frame, row)],
         _total(frame, readings, THROTTLES),
-        [("?" if frame.metrics_error else percent(row.share), "plain")],
-        [(f"{running}/{cap}", "bad" if is_busy else "plain")],
-        _total(frame, readings, "Errors", "warning"),
+        [("?" if frame.metrics_error else percent(row.throttled_share), "plain")],
+        [(f"{running}/{_cap(row)}", "bad" if is_busy else "plain")],
+        _total(frame, readings, ERRORS, "warning"),
         _total(frame, readings, DROPPED),
     ]
+
+
+def _cap(row: FunctionActivity) -> str:
+    if row.error or row.gone:
+        return "?"
+    return "none" if row.reserved is None else str(row.reserved)
 
 
 def _total(frame: Frame, readings: Readings, metric: str, tone: Tone = "bad") -> Line:
@@ -164,7 +202,7 @@ def _tone(readings: Readings, metric: str, happening: Tone = "bad") -> Tone:
     return happening if readings.has(metric) else "plain"
 
 
-def _most_telling(frame: Frame, room: int) -> list[Row]:
+def _most_telling(frame: Frame, room: int) -> list[FunctionActivity]:
     """The worst rows, but never at the expense of the culprit or of a few stopped functions."""
     culprit = frame.culprit and frame.culprit.name
     sure = [row.name for row in frame.rows if row.name == culprit]
@@ -177,10 +215,9 @@ def _stages(frame: Frame, width: int | None) -> list[Line]:
     if not frame.stages:
         return []
     table = [_titles("STAGE", "REQUESTS", "4XX", "", "5XX", "")]
-    for stage in frame.stages:
-        readings = stage.readings
+    for name, readings in frame.stages.items():
         cells: list[Line] = [
-            [(shorten(stage.name, max(_NARROWEST_NAME, (width or 1000) - 56)), "plain")],
+            [(shorten(name, max(_NARROWEST_NAME, (width or 1000) - 56)), "plain")],
             _total(frame, readings, "requests", "plain"),
         ]
         for kind in ("4xx", "5xx"):
@@ -191,7 +228,7 @@ def _stages(frame: Frame, width: int | None) -> list[Line]:
 
 
 def _warnings(frame: Frame, width: int | None, live: bool) -> list[Line]:
-    notes: list[tuple[str, Tone]] = [(text, "warning") for text in elsewhere_words(frame)]
+    notes: list[tuple[str, Tone]] = [(text, "warning") for text in remainder_words(frame)]
     shown = {row.name for row in frame.rows}
     if unseen := [name for name in frame.stopped if name not in shown]:
         notes.append((f"Also stopped: {listing(unseen, 3)}.", "bad"))

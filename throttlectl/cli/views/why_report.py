@@ -5,16 +5,19 @@ from typing import Any
 
 from throttlectl.aws.access_logs import Refusal
 from throttlectl.cli.run import Run
+from throttlectl.cli.views.remedy_words import remedy_note
 from throttlectl.common.errors import Note, Tone
 from throttlectl.common.text import count, listing, percent
-from throttlectl.findings.why.layer import LATELY, Figures, Layer, State, per_second
+from throttlectl.findings.finding import Remedy
+from throttlectl.findings.why.answer import Answer, JudgedPath
+from throttlectl.findings.why.layer import LATELY, Figures, Layer, NextStep, State, per_second
 from throttlectl.findings.why.log_sample import LogSample
 from throttlectl.findings.why.verdict import Verdict
-from throttlectl.findings.why.walk import Answer, Walk
 from throttlectl.output.blocks import Block, Cell, Format, Table, Value
 
 _MOST_METHODS = 6
 _MOST_LOG_ROWS = 3
+_MOST_REMEDIES = 3
 _LONGEST_SUBJECT = 15
 _STATES: dict[State, tuple[str, Tone]] = {
     State.REFUSING: ("REFUSING", "bad"),
@@ -33,32 +36,38 @@ _UNASKED = {"key": "--key", "shedder": "--table", "tenant": "--tenant"}
 
 
 def show_answer(run: Run, answer: Answer) -> None:
-    worst, is_screen = answer.walks[0], run.console.format is Format.TABLE
+    worst, is_screen = answer.paths[0], run.console.format is Format.TABLE
     blocks: list[Block] = [Note(f"{answer.title}, {LATELY}", tone="strong")]
-    if len(answer.walks) == 1:
+    if len(answer.paths) == 1:
         blocks.append(_layer_table(worst, is_screen))
     else:
-        shown = answer.walks[:_MOST_METHODS] if is_screen else answer.walks
+        shown = answer.paths[:_MOST_METHODS] if is_screen else answer.paths
         blocks.append(_method_table(shown))
-        if rest := answer.walks[len(shown) :]:
-            refused = sum(bool(walk.verdict.throttling) for walk in rest)
+        if rest := answer.paths[len(shown) :]:
+            refused = sum(bool(path.verdict.throttling) for path in rest)
             text = f"And {len(rest):,} more, {refused or 'none'} refused. -o tsv lists them all."
             blocks.append(Note(text, tone="quiet"))
     if answer.log:
         blocks += ["", *_log_blocks(answer, answer.log, _MOST_LOG_ROWS if is_screen else None)]
     verdict = worst.verdict
     blocks += ["", _headline(verdict, _message(answer)), *_evidence(answer)]
-    blocks += ["", *verdict.relief] if verdict.relief else []
+    steps = verdict.remedies[:_MOST_REMEDIES] if is_screen else verdict.remedies
+    if steps:
+        blocks += ["", *map(_note, steps)]
     run.show(_document(answer), *blocks)
-    errors = {str(layer.error): layer.error for walk in answer.walks for layer in walk.layers}
+    errors = {str(layer.error): layer.error for path in answer.paths for layer in path.layers}
     run.could_not_read(*answer.problems, *filter(None, errors.values()))
 
 
+def _note(step: NextStep) -> Note:
+    return remedy_note(step) if isinstance(step, Remedy) else Note(step.purpose)
+
+
 def _message(answer: Answer) -> str:
-    worst = answer.walks[0]
+    worst = answer.paths[0]
     verdict = worst.verdict
-    is_named = len(answer.walks) == 1 or worst.name in verdict.message
-    is_shared = any(walk.verdict.message == verdict.message for walk in answer.walks[1:])
+    is_named = len(answer.paths) == 1 or worst.name in verdict.message
+    is_shared = any(path.verdict.message == verdict.message for path in answer.paths[1:])
     if is_named or is_shared or verdict.throttling is False:
         return verdict.message
     return f"{verdict.message.removesuffix('.')} ({worst.name})."
@@ -71,17 +80,17 @@ def _headline(verdict: Verdict, message: str) -> Note:
 
 
 def _evidence(answer: Answer) -> list[Note]:
-    walk = answer.walks[0]
-    notes = [Note(f"- {text}") for text in (*walk.verdict.evidence, *answer.remarks)]
+    path = answer.paths[0]
+    notes = [Note(f"- {text}") for text in (*path.verdict.evidence, *answer.remarks)]
     unasked = [
-        f"the {layer.name} ({_UNASKED[layer.name]})" for layer in walk.layers if layer.is_unasked
+        f"the {layer.name} ({_UNASKED[layer.name]})" for layer in path.layers if layer.is_unasked
     ]
-    if unasked and not walk.verdict.throttling:
+    if unasked and not path.verdict.throttling:
         notes.append(Note(f"- Not checked: {listing(unasked)}.", tone="quiet"))
     return notes
 
 
-def _layer_table(walk: Walk, is_screen: bool) -> Table:
+def _layer_table(path: JudgedPath, is_screen: bool) -> Table:
     rows = [
         (
             layer.name,
@@ -91,29 +100,29 @@ def _layer_table(walk: Walk, is_screen: bool) -> Table:
             _headroom(layer.figures),
             _state(layer.state),
         )
-        for layer in walk.layers
+        for layer in path.layers
         if layer.state is not State.SKIPPED
     ]
     return Table(("Layer", "Which", "Limit", "Load", "Room", "State"), rows)
 
 
-def _method_table(walks: Sequence[Walk]) -> Table:
-    def row(walk: Walk) -> tuple[Value, ...]:
-        layer = _tightest(walk)
-        state = Cell("no data", "no data", "quiet") if walk.is_idle else _state(layer.state)
-        return walk.name, layer.name, _limit(layer.figures), _load(layer.figures), state
+def _method_table(paths: Sequence[JudgedPath]) -> Table:
+    def row(path: JudgedPath) -> tuple[Value, ...]:
+        layer = _tightest(path)
+        state = Cell("no data", "no data", "quiet") if path.is_idle else _state(layer.state)
+        return path.name, layer.name, _limit(layer.figures), _load(layer.figures), state
 
-    return Table(("Method", "Layer", "Limit", "Load", "State"), [row(walk) for walk in walks])
+    return Table(("Method", "Layer", "Limit", "Load", "State"), [row(path) for path in paths])
 
 
-def _tightest(walk: Walk) -> Layer:
+def _tightest(path: JudgedPath) -> Layer:
     """The cause; else what is unknown; else the layer with the least room."""
 
     def order(layer: Layer) -> tuple[bool, bool, float]:
         room = 2 if layer.figures.headroom is None else layer.figures.headroom
-        return layer.name != walk.verdict.layer, layer.state is not State.UNKNOWN, room
+        return layer.name != path.verdict.layer, layer.state is not State.UNKNOWN, room
 
-    return min((layer for layer in walk.layers if layer.state is not State.SKIPPED), key=order)
+    return min((layer for layer in path.layers if layer.state is not State.SKIPPED), key=order)
 
 
 def _log_blocks(answer: Answer, log: LogSample, most: int | None) -> list[Block]:
@@ -136,7 +145,7 @@ def _log_blocks(answer: Answer, log: LogSample, most: int | None) -> list[Block]
 
 
 def _log_rows(answer: Answer, log: LogSample) -> list[dict[str, Any]]:
-    names = {walk.name for walk in answer.walks}
+    names = {path.name for path in answer.paths}
     return [
         {
             "type": request.refusal,
@@ -180,13 +189,13 @@ def _state(state: State) -> Cell:
 
 
 def _document(answer: Answer) -> dict[str, Any]:
-    worst, log = answer.walks[0], answer.log
-    document = _walk_document(worst)
+    worst, log = answer.paths[0], answer.log
+    document = _path_document(worst)
     document["verdict"]["message"] = _message(answer)
     return document | {
         "subject": worst.name,
-        "methods": [{"method": walk.name} | _walk_document(walk) for walk in answer.walks]
-        if len(answer.walks) > 1
+        "methods": [{"method": path.name} | _path_document(path) for path in answer.paths]
+        if len(answer.paths) > 1
         else None,
         "logs": log
         and {
@@ -198,8 +207,8 @@ def _document(answer: Answer) -> dict[str, Any]:
     }
 
 
-def _walk_document(walk: Walk) -> dict[str, Any]:
-    verdict = walk.verdict
+def _path_document(path: JudgedPath) -> dict[str, Any]:
+    verdict = path.verdict
     return {
         "verdict": {
             "layer": verdict.layer,
@@ -207,10 +216,10 @@ def _walk_document(walk: Walk) -> dict[str, Any]:
             "throttling": verdict.throttling,
             "certainty": verdict.certainty,
             "evidence": list(verdict.evidence),
-            "advice": [note.text for note in verdict.relief],
-            "commands": [command for note in verdict.relief for command in note.commands],
+            "advice": [_note(step).text for step in verdict.remedies],
+            "commands": [str(step) for step in verdict.remedies if isinstance(step, Remedy)],
         },
-        "layers": [_layer_document(layer) for layer in walk.layers],
+        "layers": [_layer_document(layer) for layer in path.layers],
     }
 
 

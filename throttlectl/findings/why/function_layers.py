@@ -1,75 +1,108 @@
 """A function's own cap, or the account's pool: which one is throttling it, if either."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from throttlectl.account import series
-from throttlectl.account.readings import THROTTLES
-from throttlectl.aws.errors import Missing
+from throttlectl.account.activity import CALLS_A_SECOND_FOR_EACH, FunctionActivity
+from throttlectl.account.model import Account
+from throttlectl.account.overview import BUSY_SHARE, FULL_SHARE, Overview
+from throttlectl.account.pool_users import find_pool_users
+from throttlectl.account.readings import CONCURRENCY, INVOCATIONS, THROTTLES
 from throttlectl.aws.functions import Pool
-from throttlectl.aws.session import Aws
-from throttlectl.common.errors import Failure, Note
+from throttlectl.common.errors import Failure
+from throttlectl.common.parallel import attempt
 from throttlectl.common.text import count, listing, percent, span
-from throttlectl.findings.consumers import BUSY_SHARE, FULL_SHARE
-from throttlectl.findings.why import function_relief as relief
-from throttlectl.findings.why.function_facts import INVOCATIONS, FunctionFacts, LambdaFacts
+from throttlectl.findings import remedies
+from throttlectl.findings.finding import Remedy
+from throttlectl.findings.marks import changes_in_force, reservations_set
 from throttlectl.findings.why.layer import LATELY, Figures, Layer, State, per_second, unreadable
 
-_CALLS_A_SECOND_FOR_EACH = 10
-"""Lambda also limits calls a second, to ten times the concurrency."""
 _SCALING_STEP = 1000
 """Lambda gives one function at most this many more executions every ten seconds."""
 
 
-def function_layers(aws: Aws, facts: LambdaFacts, function: FunctionFacts) -> list[Layer]:
-    name, reserved = function.name, function.reserved
-    if isinstance(reserved, Missing):
+@dataclass(frozen=True)
+class FunctionOnPath:
+    """The function that a request reaches, and where to learn more about it."""
+
+    account: Account
+    overview: Overview
+    activity: FunctionActivity
+    logged_throttles: int = 0
+    """Counted in an access log, which is minutes ahead of the metrics."""
+
+    @property
+    def name(self) -> str:
+        return self.activity.name
+
+    @property
+    def throttles(self) -> int:
+        return round(self.activity.readings.total(THROTTLES) or self.logged_throttles)
+
+    @property
+    def share(self) -> float:
+        served = self.activity.readings.total(INVOCATIONS)
+        return series.throttled_share(self.throttles, served) or 0
+
+    @cached_property
+    def pool_users(self) -> Overview | Failure:
+        """CloudWatch bills this by the function, so ask only when the pool may be the cause."""
+        return attempt(find_pool_users, self.account, self.overview)
+
+
+def function_layers(function: FunctionOnPath) -> list[Layer]:
+    """The function's layer, and the pool's if anything is known of it."""
+    name, activity = function.name, function.activity
+    if activity.gone:
         return [Layer("function", State.UNKNOWN, f"the function {name} does not exist.", name)]
-    no_metrics = facts.metrics_error and unreadable(
-        "function", "Lambda's metrics", facts.metrics_error, name
-    )
-    if reserved == 0:
-        layers = [_stopped(aws, function), _own_share(name)]
+    no_metrics = None
+    if error := function.overview.metrics_error:
+        no_metrics = unreadable("function", "Lambda's metrics", error, name)
+
+    if activity.stopped:
+        layers = [_stopped(function), _pool_unused(name)]
     elif no_metrics and not function.throttles:
         layers = [no_metrics]
-    elif isinstance(reserved, Failure):
-        layers = [_cap_unknown(function, reserved)]
-    elif reserved is None:
-        layers = _uncapped(aws, facts, function)
+    elif activity.error:
+        layers = [_cap_unknown(function, activity.error)]
+    elif activity.reserved is None:
+        layers = _uncapped(function)
     else:
-        layers = [_capped(aws, facts, function, reserved), _own_share(name)]
+        layers = [_capped(function, activity.reserved), _pool_unused(name)]
     details = {
-        "reserved": None if isinstance(reserved, Failure) else reserved,
-        "concurrent": function.running,
-        "throttles": function.readings.total(THROTTLES),
-        "duration_seconds": function.seconds,
+        "reserved": activity.reserved,
+        "concurrent": activity.running,
+        "throttles": activity.readings.total(THROTTLES),
+        "duration_seconds": activity.seconds,
     }
     setting = {"kind": "functions.reserved", "function": name}
     error = (no_metrics or layers[0]).error
     return [replace(layers[0], settings=[setting], details=details, error=error), *layers[1:]]
 
 
-def _own_share(name: str) -> Layer:
+def _pool_unused(name: str) -> Layer:
     return Layer("pool", State.SKIPPED, f"{name} has a reservation, so it does not use the pool.")
 
 
-def _stopped(aws: Aws, function: FunctionFacts) -> Layer:
+def _stopped(function: FunctionOnPath) -> Layer:
     name = function.name
-    start = Note("If that is a mistake, start it:", (aws.command("concurrency unset", name),))
     return Layer(
         "function",
         State.REFUSING,
         f"{name} is stopped: its reserved concurrency is 0.",
         name,
-        Figures("0 (stopped)", 0, function.asked),
+        Figures("0 (stopped)", 0, function.activity.asked),
         share=1,
         evidence=[_throttled(function)] if function.throttles else [],
-        relief=[start],
+        # If an open change stopped the function, origins.py offers to take that back instead.
+        remedies=[remedies.for_stopped_function(function.account.aws, name, kill=None)],
         is_shut=True,
     )
 
 
-def _cap_unknown(function: FunctionFacts, error: Failure) -> Layer:
+def _cap_unknown(function: FunctionOnPath, error: Failure) -> Layer:
     layer = unreadable("function", f"{function.name}'s cap", error, function.name)
     if not function.throttles:
         return layer
@@ -80,15 +113,16 @@ def _cap_unknown(function: FunctionFacts, error: Failure) -> Layer:
     )
 
 
-def _capped(aws: Aws, facts: LambdaFacts, function: FunctionFacts, cap: int) -> Layer:
-    name, running, seconds = function.name, function.running, function.seconds
-    figures = _figures(function, cap, f"cap {cap:,}", running, cap)
+def _capped(function: FunctionOnPath, cap: int) -> Layer:
+    name, activity = function.name, function.activity
+    running, seconds = activity.running, activity.seconds
+    figures = _figures(activity, cap, f"cap {cap:,}", running, cap)
     if not function.throttles:
-        return _calm(function, figures)
+        return _calm(activity, figures)
     evidence = [_throttled(function)]
     at_cap = (running or 0) >= FULL_SHARE * cap
-    most_calls = _CALLS_A_SECOND_FOR_EACH * cap
-    at_rate = (function.readings.level(INVOCATIONS) or 0) / 60 >= FULL_SHARE * most_calls
+    most_calls = CALLS_A_SECOND_FOR_EACH * cap
+    at_rate = (activity.readings.level(INVOCATIONS) or 0) / 60 >= FULL_SHARE * most_calls
     has_room = running is not None and not (at_cap or at_rate)
     if at_cap:
         message = f"{name} is at its own cap of {cap:,}."
@@ -105,6 +139,7 @@ def _capped(aws: Aws, facts: LambdaFacts, function: FunctionFacts, cap: int) -> 
                 f"It was seen running only {running:,.0f} at once: the spikes are brief, the cap "
                 "was just raised, or provisioned concurrency holds part of it for another alias."
             )
+    cause = reservations_set(changes_in_force(function.account)).get(name)
     return Layer(
         "function",
         State.LIKELY if has_room else State.REFUSING,
@@ -113,63 +148,79 @@ def _capped(aws: Aws, facts: LambdaFacts, function: FunctionFacts, cap: int) -> 
         figures,
         function.share,
         evidence,
-        relief.raise_cap(aws, facts, function, cap, _needed(function)),
+        remedies.for_function_at_cap(function.account.aws, function.overview, name, cause),
         is_below_limit=has_room,
     )
 
 
-def _uncapped(aws: Aws, facts: LambdaFacts, function: FunctionFacts) -> list[Layer]:
-    name, pool, free = function.name, facts.pool, facts.pool_free
-    if function.throttles and free is None:
-        free = facts.pool_free_by_users
-    own = _calm(function, Figures("no cap", None, function.asked))
-    shared = _pool(function, pool, free)
+def _uncapped(function: FunctionOnPath) -> list[Layer]:
+    name, aws, overview = function.name, function.account.aws, function.overview
+    pool, free = function.account.pool().outcome(), overview.pool_free
+    if function.throttles and free is None and isinstance(pool, Pool):
+        free = _free_by_users(function, pool)
+    own = _calm(function.activity, Figures("no cap", None, function.activity.asked))
+    shared = _pool(function.activity, pool, free)
     if not function.throttles:
         return [own, replace(shared, state=own.state, message=own.message, is_idle=own.is_idle)]
+
     own = Layer("function", State.OK, f"{name} has no cap of its own.", name, own.figures)
     refusing = replace(
         shared, state=State.REFUSING, share=function.share, evidence=[_throttled(function)]
     )
-    message = f"{name} has no cap, so the account's pool is throttling it."
-    look = Note("See who is using it:", (aws.command("status"),))
-    likely = replace(refusing, state=State.LIKELY, message=message, relief=[look])
+    likely = replace(
+        refusing,
+        state=State.LIKELY,
+        message=f"{name} has no cap, so the account's pool is throttling it.",
+        remedies=[Remedy.of(aws, "See who is using the pool.", "status")],
+    )
     if isinstance(pool, Failure):
         return [own, likely]
     if free is None:
-        return [own, _naming_users(likely, facts)]
+        return [own, _naming_users(likely, function)]
     if free <= (1 - FULL_SHARE) * pool.unreserved:
         message = f"The account's pool of {pool.unreserved:,} is full, so {name} is throttled."
-        notes = relief.free_the_pool(aws, facts, pool, function, _needed(function))
-        return [own, _naming_users(replace(refusing, message=message, relief=notes), facts)]
-    most_calls = _CALLS_A_SECOND_FOR_EACH * pool.limit
-    if (calls := (facts.account.level(INVOCATIONS) or 0) / 60) >= FULL_SHARE * most_calls:
-        message = (
-            f"The account's concurrency of {pool.limit:,} allows only {per_second(most_calls)}."
+        return [own, _with_pool_remedies(replace(refusing, message=message), function)]
+    most_calls = CALLS_A_SECOND_FOR_EACH * pool.limit
+    calls = (overview.totals.level(INVOCATIONS) or 0) / 60
+    if calls >= FULL_SHARE * most_calls:
+        limit = per_second(most_calls)
+        too_many_calls = replace(
+            refusing,
+            message=f"The account's concurrency of {pool.limit:,} allows only {limit}.",
+            figures=Figures(limit, most_calls, calls),
+            remedies=[remedies.raise_account_limit(aws, pool)],
         )
-        figures = Figures(per_second(most_calls), most_calls, calls)
-        notes = [relief.ask_for_more(aws, pool)]
-        return [own, replace(refusing, message=message, figures=figures, relief=notes)]
-    # Only the account's own gauge can clear the pool, and it can miss a brief spike.
-    if facts.pool_free is None or free <= (1 - BUSY_SHARE) * pool.unreserved:
-        notes = relief.free_the_pool(aws, facts, pool, function, _needed(function))
-        return [own, _naming_users(replace(likely, relief=notes), facts)]
-    return [_throttled_with_room(aws, function, own), shared]
+        return [own, too_many_calls]
+    # Only the account's own gauge can clear the pool, and even that can miss a brief spike.
+    if overview.pool_free is None or free <= (1 - BUSY_SHARE) * pool.unreserved:
+        return [own, _with_pool_remedies(likely, function)]
+    return [_throttled_with_room(function, own), shared]
 
 
-def _pool(function: FunctionFacts, pool: Pool | Failure, free: float | None) -> Layer:
+def _free_by_users(function: FunctionOnPath, pool: Pool) -> float | None:
+    """What the functions' own peaks leave of the pool, for want of the account's gauges."""
+    users = function.pool_users
+    if isinstance(users, Failure):
+        return None
+    used = sum(user.running or 0 for user in users.top_users if user.reserved is None)
+    return max(0, pool.unreserved - used) if used else None
+
+
+def _pool(function: FunctionActivity, pool: Pool | Failure, free: float | None) -> Layer:
     if isinstance(pool, Failure):
         return unreadable("pool", "the account's pool", pool)
-    its_part = None if free is None else free + (function.running or 0)
-    in_use = None if free is None else pool.unreserved - free
+    its_part = in_use = None
+    if free is not None:
+        its_part, in_use = free + (function.running or 0), pool.unreserved - free
     figures = _figures(function, its_part, f"pool {pool.unreserved:,}", in_use, pool.unreserved)
     details = {"size": pool.unreserved, "in_use": in_use, "account_limit": pool.limit}
     message = f"The pool is not throttling {function.name}."
     return Layer("pool", State.OK, message, "unreserved", figures, details=details)
 
 
-def _throttled_with_room(aws: Aws, function: FunctionFacts, own: Layer) -> Layer:
-    name = function.name
-    if (function.running or 0) >= FULL_SHARE * _SCALING_STEP:
+def _throttled_with_room(function: FunctionOnPath, own: Layer) -> Layer:
+    name, aws = function.name, function.account.aws
+    if (function.activity.running or 0) >= FULL_SHARE * _SCALING_STEP:
         message = f"{name} is spiking faster than Lambda scales it."
         reason = "It has no cap, and the pool has room."
     else:
@@ -181,34 +232,43 @@ def _throttled_with_room(aws: Aws, function: FunctionFacts, own: Layer) -> Layer
         message=message,
         share=function.share,
         evidence=[_throttled(function), reason],
-        relief=[Note("That should pass by itself. Watch it:", (aws.command("tail", name),))],
+        remedies=[Remedy.of(aws, "That should pass by itself. Watch it.", "tail", name)],
         is_below_limit=True,
     )
 
 
-def _naming_users(layer: Layer, facts: LambdaFacts) -> Layer:
-    found = facts.consumers
+def _with_pool_remedies(layer: Layer, function: FunctionOnPath) -> Layer:
+    users = function.pool_users
+    known = function.overview if isinstance(users, Failure) else users
+    found = remedies.for_full_pool(function.account.aws, known, function.activity)
+    return _naming_users(replace(layer, remedies=found), function)
+
+
+def _naming_users(layer: Layer, function: FunctionOnPath) -> Layer:
+    found = function.pool_users
     if isinstance(found, Failure):
         return replace(layer, error=Failure(f"The pool's users could not be read. {found}"))
-    users = [each for each in found.top if each.reserved is None]
-    names = [f"{each.name} ({each.concurrent:,.0f})" for each in users[:3]]
-    names += [f"functions not yet listed ({found.unaccounted:,.0f})"] if found.unaccounted else []
-    listed = [{"name": each.name, "concurrent": round(each.concurrent)} for each in users]
+    users = [user for user in found.top_users if user.reserved is None]
+    names = [f"{user.name} ({user.running:,.0f})" for user in users[:3]]
+    if unaccounted := found.beyond(CONCURRENCY).unaccounted:
+        names.append(f"functions not yet listed ({unaccounted:,.0f})")
+    evidence = [f"Using it: {listing(names)}."] if names else []
+    listed = [{"name": user.name, "concurrent": round(user.running or 0)} for user in users]
     return replace(
         layer,
-        evidence=[*([f"Using it: {listing(names)}."] if names else []), *layer.evidence],
+        evidence=[*evidence, *layer.evidence],
         details={**layer.details, "consumers": listed},
     )
 
 
-def _calm(function: FunctionFacts, figures: Figures) -> Layer:
+def _calm(function: FunctionActivity, figures: Figures) -> Layer:
     name, readings = function.name, function.readings
     evidence = []
     if last := series.last_happened(readings[THROTTLES]):
-        evidence = [
-            f"{name} was last throttled {span((readings.window.now - last) // 60 * 60)} ago."
-        ]
-    if function.asked is None and not (function.running and figures.headroom != 0):
+        whole_minutes = (readings.window.now - last) // 60
+        evidence = [f"{name} was last throttled {span(60 * whole_minutes)} ago."]
+    is_running_with_room = function.running and figures.headroom != 0
+    if function.asked is None and not is_running_with_room:
         message = f"Lambda has reported no call to {name} {LATELY}."
         return Layer(
             "function", State.UNKNOWN, message, name, figures, evidence=evidence, is_idle=True
@@ -218,30 +278,26 @@ def _calm(function: FunctionFacts, figures: Figures) -> Layer:
 
 
 def _figures(
-    function: FunctionFacts, slots: float | None, label: str, running: float | None, size: int
+    function: FunctionActivity, slots: float | None, label: str, running: float | None, size: int
 ) -> Figures:
-    """In requests a second, by Little's law, if the function's duration is known."""
+    """For a function that may use `slots` of a limit of `size`, of which `running` are in use.
+
+    The figures are in requests a second, by Little's law, if the function's duration is known.
+    """
     if slots is None or not function.seconds:
         return Figures(f"{size:,} at once", size, running, "executions")
-    limit = slots * min(
-        1 / function.seconds, _CALLS_A_SECOND_FOR_EACH if slots == size else math.inf
-    )
+    # Lambda's limit on calls a second applies to the whole, not to one function's part of it.
+    most_for_each = CALLS_A_SECOND_FOR_EACH if slots == size else math.inf
+    limit = slots * min(1 / function.seconds, most_for_each)
     return Figures(f"{per_second(limit)} ({label})", limit, function.asked)
 
 
-def _needed(function: FunctionFacts) -> float | None:
-    """The concurrency that would serve every call."""
-    if not (function.asked and function.seconds):
-        return None
-    return function.asked * max(function.seconds, 1 / _CALLS_A_SECOND_FOR_EACH)
-
-
-def _throttled(function: FunctionFacts) -> str:
-    if not function.readings.has(THROTTLES):
-        calls = count(function.throttles, "call")
+def _throttled(function: FunctionOnPath) -> str:
+    calls = count(function.throttles, "call")
+    if not function.activity.throttling:
         return f"The access log shows {calls} that Lambda throttled {LATELY}."
-    share = f" ({percent(function.share)})" if function.has_run else ""
-    return f"Lambda throttled {count(function.throttles, 'call')}{share} {LATELY}."
+    share = f" ({percent(function.share)})" if function.activity.has_run else ""
+    return f"Lambda throttled {calls}{share} {LATELY}."
 
 
 def _duration(seconds: float) -> str:

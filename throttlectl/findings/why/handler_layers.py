@@ -5,10 +5,11 @@ from dataclasses import replace
 from statistics import mean
 
 from throttlectl.aws.session import Aws
-from throttlectl.common.errors import Failure, Note
+from throttlectl.common.errors import Failure
 from throttlectl.common.text import did_you_mean, listing, span
+from throttlectl.findings import remedies
 from throttlectl.findings.shedders import Shedders
-from throttlectl.findings.why.layer import Figures, Layer, State, unreadable
+from throttlectl.findings.why.layer import Figures, Hint, Layer, State, unreadable
 from throttlectl.limits.shedding.view import Shedding
 from throttlectl.limits.tenants.counter import Counter
 from throttlectl.limits.tenants.reader import Survey
@@ -33,13 +34,6 @@ def shedder_layer(aws: Aws, shedders: Shedders, was_named: bool) -> Layer:
 
 def _shedding(aws: Aws, shedder: Shedding) -> Layer:
     where = {"table": shedder.table, "name": shedder.name}
-    if shedder.policy.forced_share is None:
-        text = "It is protecting a slow dependency: mend that. To admit everyone regardless:"
-        relief = Note(text, (aws.command("shed set", observe=True, **where),))
-    else:
-        relief = Note(
-            "Let latency decide again:", (aws.command("shed set", share="auto", **where),)
-        )
     return Layer(
         "shedder",
         State.REFUSING,
@@ -48,7 +42,7 @@ def _shedding(aws: Aws, shedder: Shedding) -> Layer:
         Figures(f"shedding to {max(shedder.shares.values()):.0%}"),
         mean(shedder.shares.values()),
         [shedder.summary],
-        [relief],
+        remedies.for_shedding(aws, shedder),
         settings=[{"kind": "shedding.policy", **where}],
         details={"table": shedder.table, "shares": shedder.shares},
     )
@@ -69,16 +63,16 @@ def tenant_layer(
         return unreadable("tenant", f"some of {tenant}'s counters", problem, tenant)
     if unknown := [counter for counter in survey.counters if counter.remaining is None]:
         message = f"the counter of {unknown[0].name} stores no limit."
-        advice = Note("Give it with --limit, or in throttlectl.yaml.")
+        advice = Hint("Give it with --limit, or in throttlectl.yaml.")
         return Layer(
-            "tenant", State.UNKNOWN, message, tenant, _figures(unknown[0]), relief=[advice]
+            "tenant", State.UNKNOWN, message, tenant, _figures(unknown[0]), remedies=[advice]
         )
     doubts = list(survey.doubts)
     if not survey.counters:
         hint = "" if tenant in survey.tenants else did_you_mean(tenant, survey.tenants)
         doubts.append(f"{survey.layout.table.name} has no current counter for {tenant}.{hint}")
     figures = _figures(survey.counters[0]) if survey.counters else Figures("no counter")
-    doubt = Note(" ".join(doubts)) if doubts else None
+    doubt = Hint(" ".join(doubts)) if doubts else None
     return Layer(
         "tenant", State.OK, f"No counter is refusing {tenant}.", tenant, figures, doubt=doubt
     )
@@ -91,13 +85,13 @@ def _at_limit(
     options = {**options, "operation": counter.operation or None}
     if is_blocked := counter.state == "blocked":
         message, ends = f"The tenant {counter.name} is blocked.", counter.held_until
-        relief = Note("To lift that:", (aws.command("tenant reset", counter.tenant, **options),))
+        remedy = remedies.for_blocked_tenant(aws, counter, options)
     else:
         message = f"The tenant {counter.name} has reached its limit of {counter.limit:,}."
-        ends, more = counter.resets_at, max(1, (counter.limit or 0) // 4)
-        grant = aws.command("tenant grant", counter.tenant, more, **options)
-        relief = Note(f"To admit {more:,} more:", (grant,))
-    evidence = [f"It gets 429s {f'until {exactly(ends)}' if ends else 'with no end'}."]
+        ends = counter.resets_at
+        remedy = remedies.for_tenant_at_limit(aws, counter, options)
+    how_long = f"until {exactly(ends)}" if ends else "with no end"
+    evidence = [f"It gets 429s {how_long}."]
     if counter.style == "token-bucket" and not is_blocked:
         evidence = ["It gets 429s whenever it outruns the refill."]
     if is_doubtful := counter.state == "doubtful":
@@ -114,7 +108,7 @@ def _at_limit(
         _figures(counter),
         share=len(refusing) / len(survey.counters),
         evidence=evidence,
-        relief=[relief],
+        remedies=[remedy],
         settings=[{"table": survey.layout.table.name, "tenant": counter.tenant}],
         is_shut=is_blocked,
         details={"operation": counter.operation or None, "remaining": counter.remaining},

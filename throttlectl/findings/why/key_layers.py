@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from throttlectl.aws.usage_plans import UsagePlan
-from throttlectl.common.errors import Failure, Note
+from throttlectl.aws.usage_plans import Counts, UsagePlan
+from throttlectl.common.errors import Failure
 from throttlectl.common.text import listing, moment
-from throttlectl.findings.why.clients import Client
-from throttlectl.findings.why.layer import Figures, Layer, State, round_up, unreadable
+from throttlectl.findings import remedies
+from throttlectl.findings.finding import Remedy
+from throttlectl.findings.why.clients import Client, period_counts
+from throttlectl.findings.why.layer import Figures, Layer, State, unreadable
 from throttlectl.findings.why.route import Route
 from throttlectl.limits.plans.usage import KeyUsage
 
-_GRANT_SHARE = 0.1
 _NO_KEY = "No key was named."
 _UNASKED = Layer("key", State.SKIPPED, _NO_KEY, is_unasked=True)
 
@@ -39,8 +40,10 @@ def _key(route: Route, client: Client) -> Layer:
             refusing,
             message=f"The key {key.label} is disabled, so it gets 403s.",
             figures=Figures("disabled"),
-            relief=[
-                Note("If that is a mistake:", (route.aws.command("key enable", client.handle),))
+            remedies=[
+                Remedy.of(
+                    route.aws, "If that is a mistake, enable it.", "key enable", client.handle
+                )
             ],
             settings=[{"kind": "keys.enabled", "key_id": key.id}],
         )
@@ -50,23 +53,22 @@ def _key(route: Route, client: Client) -> Layer:
         refusing,
         message=f"The key {key.label} is in no usage plan for {stage}, so it gets 403s.",
         figures=Figures("in no plan"),
-        relief=[_join(route, client)],
+        remedies=[_join(route, client)],
         settings=[{"kind": "keys.plan", "key_id": key.id}],
     )
 
 
-def _join(route: Route, client: Client) -> Note:
+def _join(route: Route, client: Client) -> Remedy:
     aws, plans = route.aws, route.plans.plans
     if isinstance(plans, Failure) or not plans:
-        return Note("It needs a plan that covers the stage:", (aws.command("plan list"),))
-    text = f"The stage is in {listing(plan.name for plan in plans)}. To join {plans[0].name}:"
+        return Remedy.of(aws, "It needs a plan that covers the stage.", "plan list")
+    names = listing(plan.name for plan in plans)
+    text = f"The stage is in {names}. Have the key join {plans[0].name}."
     if not client.plans:
-        return Note(text, (aws.command("key move", client.handle, plans[0].id),))
-    # A move would take it out of the plans that it has. The whole reply holds the key's value.
+        return Remedy.of(aws, text, "key move", client.handle, plans[0].id)
+    # A move would take the key out of its other plans. The query keeps its value off the screen.
     options = {"usage_plan_id": plans[0].id, "key_id": client.key.id, "key_type": "API_KEY"}
-    return Note(
-        text, (aws.aws_cli_command("apigateway create-usage-plan-key", **options, query="id"),)
-    )
+    return Remedy.of_aws_cli(aws, text, "apigateway create-usage-plan-key", **options, query="id")
 
 
 def _quota(route: Route, client: Client) -> Layer:
@@ -104,12 +106,10 @@ def _any_quota(route: Route) -> Layer:
         return unreadable("quota", "the keys' usage", exhausted, "any key")
     if not exhausted:
         if seen.is_certain:
-            look = Note(
-                "AWS's counts lag. See whose is nearest:", (route.aws.command("plan list"),)
-            )
+            look = Remedy.of(route.aws, "AWS's counts lag. See whose is nearest.", "plan list")
             message = "A key has used up its quota."
             layer = Layer("quota", State.REFUSING, message, "any key", share=seen.share)
-            return replace(layer, evidence=[seen.evidence], relief=[look])
+            return replace(layer, evidence=[seen.evidence], remedies=[look])
         return Layer("quota", State.OK, "Every key has quota left.", "any key")
     layer, names = _used_up(route, *exhausted[0]), [usage.key.label for _, usage in exhausted]
     others = [f"Also used up: {listing(names[1:], 3)}."] if names[1:] else []
@@ -121,18 +121,18 @@ def _any_quota(route: Route) -> Layer:
         return replace(layer, state=State.LIKELY, share=seen.share / 2)
     if seen.is_trace:
         text = f"Few requests are refused, but no quota is left for {listing(names, 3)}."
-        doubt = Note(text, (route.aws.command("plan usage", exhausted[0][0].id),))
+        doubt = Remedy.of(route.aws, text, "plan usage", exhausted[0][0].id)
         return Layer("quota", State.OK, text, "any key", doubt=doubt)
     message = f"the 4XX replies may be {names[0]}'s, whose quota is used up."
-    return replace(layer, state=State.UNKNOWN, message=message, relief=[route.how_to_settle])
+    return replace(layer, state=State.UNKNOWN, message=message, remedies=[route.how_to_settle])
 
 
 def _used_up(route: Route, plan: UsagePlan, usage: KeyUsage) -> Layer:
     key, quota, used = usage.key, plan.quota, usage.used or 0
-    more = round_up(_GRANT_SHARE * (quota.limit if quota else 0))
-    client = route.client if isinstance(route.client, Client) else None
-    which = None if client and len(client.plans) == 1 else plan.id
-    grant = route.aws.command("key grant", client.handle if client else key.id, more, plan=which)
+    # The same read that gave `usage`: for the one key in question, or else for all the plan's.
+    only = key.id if isinstance(route.client, Client) else None
+    counts = period_counts(route.account, plan, only).get().get(key.id, Counts([0], 0))
+    grant = remedies.for_spent_quota(route.aws, plan, usage, counts, route.account.now)
     return Layer(
         "quota",
         State.REFUSING,
@@ -142,7 +142,7 @@ def _used_up(route: Route, plan: UsagePlan, usage: KeyUsage) -> Layer:
         Figures(str(quota), used + (usage.remaining or 0), used, "requests"),
         share=1,
         evidence=[f"It gets 429s until the reset, at about {moment(usage.resets_at or 0)}."],
-        relief=[Note(f"Give {key.label} alone {more:,} more this period:", (grant,))],
+        remedies=[grant],
         settings=[{"kind": "keys.remaining", "key_id": key.id, "plan_id": plan.id}],
         details={"key_id": key.id, "remaining": usage.remaining},
     )

@@ -1,21 +1,29 @@
 """What is known about one limit on a request's path."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
 from throttlectl.account.series import NOW_MINUTES
-from throttlectl.common.errors import Failure, Note
+from throttlectl.common.errors import Failure
+from throttlectl.findings.finding import Remedy
 
 Name = Literal[
     "key", "quota", "plan", "method", "stage", "account", "function", "pool", "shedder", "tenant"
 ]
 
 LATELY = f"in the last {NOW_MINUTES} minutes"
-MARGIN = 1.3
-"""A suggested limit is this many times the load."""
+
+
+@dataclass(frozen=True)
+class Hint:
+    """A next step that is no command, such as waiting, or adding a field to a log."""
+
+    purpose: str
+
+
+NextStep = Remedy | Hint
 
 
 class State(StrEnum):
@@ -57,23 +65,23 @@ class Layer:
     subject: str | None = None
     figures: Figures = Figures()
     share: float = 0
-    """Roughly how much of what reaches it is turned away, 0 to 1. It ranks causes."""
+    """Of the requests that reach this limit, roughly the share turned away. Causes rank by it."""
     evidence: Sequence[str] = ()
-    relief: Sequence[Note] = ()
-    """What would relieve it or, if its state is unknown, settle it."""
-    doubt: Note | None = None
-    """Why "ok" is probable rather than certain."""
+    remedies: Sequence[NextStep] = ()
+    """What would relieve the limit, best first. If its state is unknown, what would settle that."""
+    doubt: NextStep | None = None
+    """Why "ok" is probable rather than certain, and what would make sure."""
     error: Failure | None = None
     settings: Sequence[Mapping[str, str]] = ()
-    """Attributes of the settings behind it, by which to find an open change."""
+    """Attributes of the settings behind the limit, by which to find an open change."""
     is_shut: bool = False
-    """It admits nothing, by somebody's choice."""
+    """Somebody set the limit to admit nothing."""
     is_idle: bool = False
-    """It is unknown only because nothing was seen to reach it."""
+    """The state is unknown only because no request was seen to reach the limit."""
     is_unasked: bool = False
-    """It was skipped for want of an option."""
+    """The limit was skipped because its option, such as --key, was not given."""
     is_below_limit: bool = False
-    """It refused requests though the load fits, as it would seem to if just raised."""
+    """Requests were refused although the load fits. A limit that was just raised looks so."""
     details: Mapping[str, object] = field(default_factory=dict)
     """More for JSON."""
 
@@ -88,11 +96,8 @@ def unreadable(name: Name, what: str, error: Failure, subject: str | None = None
 
 
 def per_second(rate: float) -> str:
-    return f"{rate:,.0f}/s" if rate >= 10 else f"{round(rate, 1) or float(f'{rate:.1g}'):g}/s"
-
-
-def round_up(number: float) -> int:
-    """To two figures, since it is an estimate."""
-    whole = max(1, math.ceil(round(number, 6)))
-    step: int = 10 ** max(0, len(str(whole)) - 2)
-    return math.ceil(whole / step) * step
+    if rate >= 10:
+        return f"{rate:,.0f}/s"
+    # A trickle keeps its first figure, since 0/s would mean no traffic.
+    rounded = round(rate, 1) or float(f"{rate:.1g}")
+    return f"{rounded:g}/s"

@@ -4,16 +4,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from throttlectl.account import series
+from throttlectl.account.model import Account
 from throttlectl.aws.session import Aws
 from throttlectl.changes.records import Change
-from throttlectl.common.errors import Note
 from throttlectl.common.text import span
-from throttlectl.findings.why.layer import Layer, State
+from throttlectl.findings import remedies
+from throttlectl.findings.marks import changes_in_force
+from throttlectl.findings.why.layer import Hint, Layer, State
 
 _MOST_REASON_CHARACTERS = 60
 
 
-def with_origin(aws: Aws, layer: Layer, changes: Sequence[Change], now: float) -> Layer:
+def with_origins(account: Account, layers: Sequence[Layer], now: float) -> list[Layer]:
+    """No verdict rests on the open changes, so a role that cannot read them only loses a hint."""
+    judged = []
+    for layer in layers:
+        if layer.is_cause and layer.settings:
+            judged.append(_with_origin(account.aws, layer, changes_in_force(account), now))
+        else:
+            judged.append(layer)
+    return judged
+
+
+def _with_origin(aws: Aws, layer: Layer, changes: Sequence[Change], now: float) -> Layer:
     change = next((each for each in reversed(changes) if _touches(each, layer)), None)
     if change is None:
         return layer
@@ -24,15 +37,15 @@ def with_origin(aws: Aws, layer: Layer, changes: Sequence[Change], now: float) -
     layer = replace(layer, details={**layer.details, "open_change": change.id})
     if layer.is_below_limit and change.at >= series.now_start(now):
         message = f"the figures are partly from before the {layer.name}'s limit was changed."
-        wait = Note(f"The load fits the new limit. Ask again in {series.NOW_MINUTES} minutes.")
+        wait = Hint(f"The load fits the new limit. Ask again in {series.NOW_MINUTES} minutes.")
         return replace(
-            layer, state=State.UNKNOWN, message=message, evidence=[origin], relief=[wait]
+            layer, state=State.UNKNOWN, message=message, evidence=[origin], remedies=[wait]
         )
     layer = replace(layer, evidence=[*layer.evidence, origin])
     if not layer.is_shut:
         return layer
-    back = aws.command("restore", layer.subject) if change.stop else aws.command("undo", change.id)
-    return replace(layer, relief=[Note("Once the cause is fixed, take that back:", (back,))])
+    function = layer.subject if layer.name == "function" else None
+    return replace(layer, remedies=[remedies.take_back(aws, change, function)])
 
 
 def _touches(change: Change, layer: Layer) -> bool:

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from throttlectl.account import series
+from throttlectl.account.model import Account
 from throttlectl.aws.access_logs import Refusal
 from throttlectl.aws.session import Aws
-from throttlectl.common.errors import Failure, Note
+from throttlectl.common.errors import Failure
 from throttlectl.common.text import count, listing, percent
+from throttlectl.findings.finding import Remedy
 from throttlectl.findings.why.clients import Client, StagePlans
-from throttlectl.findings.why.layer import LATELY
+from throttlectl.findings.why.layer import LATELY, Hint, NextStep
 from throttlectl.findings.why.log_sample import LogSample, log_obstacle
 from throttlectl.findings.why.traffic import RegionTraffic, Traffic
 from throttlectl.limits.stages.view import MethodLimit, StageView
@@ -22,7 +24,7 @@ NO_TRAFFIC = f"CloudWatch shows no request {LATELY}. Its figures lag by 1 to 3 m
 
 
 @dataclass(frozen=True)
-class Suspects:
+class SuspectReplies:
     """Replies that one kind of limit may have caused."""
 
     count: int
@@ -31,7 +33,7 @@ class Suspects:
     is_certain: bool = False
     """The log names that kind of limit, for this very method and key."""
     is_logged: bool = False
-    """They are 429s, at least."""
+    """The access log shows that they are 429s, and not other client errors."""
 
     @property
     def is_notable(self) -> bool:
@@ -44,7 +46,7 @@ class Suspects:
 
 @dataclass(frozen=True)
 class Route:
-    aws: Aws
+    account: Account
     view: StageView
     method: MethodLimit
     traffic: Traffic | Failure
@@ -57,6 +59,10 @@ class Route:
     """Calls a second on its function: no fewer than the method lets through."""
     shares_function: bool
     was_named: bool
+
+    @property
+    def aws(self) -> Aws:
+        return self.account.aws
 
     @property
     def named_key(self) -> str | None:
@@ -97,7 +103,7 @@ class Route:
 
     @property
     def is_unmeasured(self) -> bool:
-        """All that is known of its load is the stage's."""
+        """Nothing measures this method's load apart from the whole stage's."""
         is_own = not isinstance(self.traffic, Failure) and self.traffic.is_own
         by_function = self.passed and not self.shares_function
         return not (is_own or by_function or (self.log and self.log.names_methods))
@@ -111,25 +117,27 @@ class Route:
         return any(each.limit.throttle.rate <= (self.traffic.rate or 0) for each in others)
 
     @cached_property
-    def throttled(self) -> Suspects | None:
+    def throttled(self) -> SuspectReplies | None:
         """None if nothing is known of its replies."""
         return self._suspects(Refusal.THROTTLED)
 
     @cached_property
-    def over_quota(self) -> Suspects | None:
+    def over_quota(self) -> SuspectReplies | None:
         return self._suspects(Refusal.QUOTA)
 
     @property
-    def how_to_settle(self) -> Note:
+    def how_to_settle(self) -> NextStep:
         """What would tell 429s from other client errors, or one type from another."""
         if self.log and self.log.lacks:
-            return Note(f"To tell, add {listing(self.log.lacks)} to the stage's log format.")
+            return Hint(f"To tell, add {listing(self.log.lacks)} to the stage's log format.")
         if self.log:
-            return Note("The access log's sample does not settle it. Ask again in a minute.")
+            return Hint("The access log's sample does not settle it. Ask again in a minute.")
         if obstacle := log_obstacle(self.view):
-            return Note(f"Only an access log can tell. {obstacle}")
+            return Hint(f"Only an access log can tell. {obstacle}")
         stage = self.view.stage
-        command = self.aws.command(
+        return Remedy.of(
+            self.aws,
+            "The access log can tell.",
             "why",
             stage.api.handle,
             stage.name,
@@ -137,9 +145,8 @@ class Route:
             key=self.client.handle if self.named_key and isinstance(self.client, Client) else None,
             logs=True,
         )
-        return Note("The access log can tell:", (command,))
 
-    def _suspects(self, kind: Refusal) -> Suspects | None:
+    def _suspects(self, kind: Refusal) -> SuspectReplies | None:
         traffic = None if isinstance(self.traffic, Failure) else self.traffic
         errors = series.recent_total(traffic.client_errors, traffic.now) if traffic else None
         if self.log and (self.log.refusals or self.log.traffic):
@@ -148,12 +155,13 @@ class Route:
                 return logged
         if not (traffic and traffic.total) or errors is None:
             return None
-        share, whose = min(1, errors / traffic.total), "its" if traffic.is_own else "the stage's"
-        return Suspects(
+        share = min(1, errors / traffic.total)
+        whose = "its" if traffic.is_own else "the stage's"
+        return SuspectReplies(
             round(errors), share, f"{percent(share)} of {whose} replies were 4XX {LATELY}."
         )
 
-    def _logged(self, log: LogSample, kind: Refusal, requests: float) -> Suspects:
+    def _logged(self, log: LogSample, kind: Refusal, requests: float) -> SuspectReplies:
         of = self.method.name, self.named_key
         typed, kinds = log.refused([kind], *of), [kind, Refusal.UNTYPED]
         own = typed or log.refused(kinds, *of)
@@ -161,7 +169,7 @@ class Route:
         names_key = log.names_keys or not self.named_key
         is_ours = own == number and self.log_tells_it_apart and names_key
         words = {Refusal.THROTTLED: "throttled", Refusal.QUOTA: "over quota"}[kind]
-        return Suspects(
+        return SuspectReplies(
             number,
             max(log.share(kinds, *of), min(1, number / requests) if requests else 0),
             f"The access log shows {'' if log.is_whole else 'at least '}"

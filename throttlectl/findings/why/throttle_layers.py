@@ -7,7 +7,7 @@ limit of 0, or an access log, makes one of them a measured cause.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from throttlectl.common.errors import Failure, Note
+from throttlectl.common.errors import Failure
 from throttlectl.findings.why.buckets import (
     NEAR,
     Bucket,
@@ -15,8 +15,15 @@ from throttlectl.findings.why.buckets import (
     method_bucket,
     plan_bucket,
 )
-from throttlectl.findings.why.layer import Figures, Layer, State, per_second, unreadable
-from throttlectl.findings.why.route import NO_TRAFFIC, NOTABLE_SHARE, Route, Suspects
+from throttlectl.findings.why.layer import (
+    Figures,
+    Hint,
+    Layer,
+    State,
+    per_second,
+    unreadable,
+)
+from throttlectl.findings.why.route import NO_TRAFFIC, NOTABLE_SHARE, Route, SuspectReplies
 
 _FULL = 0.95
 _ROOMY = 0.5
@@ -69,12 +76,12 @@ def _is_shut(route: Route, bucket: Bucket) -> bool:
 
 
 def _could_refuse(bucket: Bucket) -> bool:
-    """Not if the bucket would hold a whole minute's requests at once."""
+    """A bucket that would hold a whole minute's requests at once cannot be refusing any."""
     rate = bucket.load.rate
     return rate is None or bucket.fullness >= NEAR or 60 * rate > bucket.throttle.burst
 
 
-def _blame(seen: Suspects, buckets: Sequence[Bucket], is_explained: bool) -> Bucket | None:
+def _blame(seen: SuspectReplies, buckets: Sequence[Bucket], is_explained: bool) -> Bucket | None:
     full = [b for b in buckets if b.is_full(NEAR if seen.is_logged else _FULL)]
     if own := [bucket for bucket in full if bucket.load.is_own]:
         return max(own, key=lambda bucket: (bucket.load.passed or 0) / bucket.throttle.rate)
@@ -93,7 +100,7 @@ def _blame(seen: Suspects, buckets: Sequence[Bucket], is_explained: bool) -> Buc
     return plausible[-1] if plausible else None
 
 
-def _by_elimination(route: Route, seen: Suspects, buckets: Sequence[Bucket]) -> Bucket | None:
+def _by_elimination(route: Route, seen: SuspectReplies, buckets: Sequence[Bucket]) -> Bucket | None:
     """No bucket was full for a whole minute. Bursts hit the smallest first."""
     if seen.is_certain:
         suspects = list(buckets)
@@ -119,12 +126,12 @@ def _shut(route: Route, bucket: Bucket) -> Layer:
     return replace(
         _layer(bucket, state, message),
         share=some_keys.share if some_keys else 1,
-        relief=[bucket.relief(route)],
+        remedies=bucket.remedies(route),
         is_shut=True,
     )
 
 
-def _blamed(route: Route, bucket: Bucket, seen: Suspects, rivals: int) -> Layer:
+def _blamed(route: Route, bucket: Bucket, seen: SuspectReplies, rivals: int) -> Layer:
     is_full = bucket.is_full() or bucket.is_overrun
     is_measured = seen.is_certain and is_full and (bucket.load.is_own or rivals == 1)
     limit, load = per_second(bucket.throttle.rate), per_second(bucket.load.rate or 0)
@@ -146,7 +153,7 @@ def _blamed(route: Route, bucket: Bucket, seen: Suspects, rivals: int) -> Layer:
         _layer(bucket, State.REFUSING if is_measured else State.LIKELY, message),
         share=seen.share,
         evidence=evidence,
-        relief=[bucket.relief(route), *settle],
+        remedies=[*bucket.remedies(route), *settle],
         is_below_limit=not is_full,
     )
 
@@ -168,10 +175,10 @@ def _unblamed(route: Route, bucket: Bucket, is_tightest: bool, has_cause: bool) 
         return replace(ok, evidence=[seen.evidence] if seen.is_notable else [])
     settle = route.how_to_settle
     if not (suspicion := _suspicion(route, bucket, seen, is_tightest, has_cause)):
-        text = f"The 4XX replies ({seen.count:,}) are probably other errors. {settle.text}"
-        return replace(ok, doubt=Note(text, settle.commands))
+        text = f"The 4XX replies ({seen.count:,}) are probably other errors. {settle.purpose}"
+        return replace(ok, doubt=replace(settle, purpose=text))
     layer = _layer(bucket, State.UNKNOWN, suspicion)
-    return replace(layer, evidence=[seen.evidence], relief=[settle])
+    return replace(layer, evidence=[seen.evidence], remedies=[settle])
 
 
 def _without_replies(route: Route, bucket: Bucket, ok: Layer) -> Layer:
@@ -181,13 +188,13 @@ def _without_replies(route: Route, bucket: Bucket, ok: Layer) -> Layer:
     if not route.traffic.total:
         return replace(_layer(bucket, State.UNKNOWN, NO_TRAFFIC), is_idle=True)
     if bucket.load.rate is not None and bucket.fullness < NEAR:
-        return replace(ok, doubt=Note("The load fits, but CloudWatch has no count of 4XX yet."))
+        return replace(ok, doubt=Hint("The load fits, but CloudWatch has no count of 4XX yet."))
     message = f"the load may fill {bucket.title}, and CloudWatch has no count of 4XX yet."
     return _layer(bucket, State.UNKNOWN, message)
 
 
 def _suspicion(
-    route: Route, bucket: Bucket, seen: Suspects, is_tightest: bool, has_cause: bool
+    route: Route, bucket: Bucket, seen: SuspectReplies, is_tightest: bool, has_cause: bool
 ) -> str | None:
     """Why the client errors could be this bucket's after all."""
     if _are_too_few(route, bucket, seen):
@@ -202,7 +209,7 @@ def _suspicion(
     return None
 
 
-def _are_too_few(route: Route, bucket: Bucket, seen: Suspects) -> bool:
+def _are_too_few(route: Route, bucket: Bucket, seen: SuspectReplies) -> bool:
     """A trace of a busy stage's replies can be most of one small key's, or one small method's."""
     if seen.is_notable or isinstance(route.traffic, Failure):
         return False

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from throttlectl.account import series
-from throttlectl.account.series import Points
-from throttlectl.aws.apis import Api, Kind, list_apis
-from throttlectl.aws.metrics import Metric, Series, read_metrics
-from throttlectl.aws.session import Aws
+from throttlectl.account.model import Account
+from throttlectl.account.series import Points, summed
+from throttlectl.aws.apis import Api, Kind
+from throttlectl.aws.metrics import Metric, Series
 from throttlectl.limits.stages.view import MethodLimit, StageView, stage_metrics
 
 Dimensions = tuple[tuple[str, str], ...]
@@ -20,7 +20,7 @@ class Traffic:
     server_errors: Points
     now: float
     is_own: bool
-    """It is one method's alone."""
+    """The figures are one method's alone, not the whole stage's."""
 
     @property
     def rate(self) -> float | None:
@@ -58,14 +58,6 @@ class RegionTraffic:
     """Requests a second by name, busiest first."""
 
 
-def summed(all_points: Iterable[Points]) -> Series:
-    total: Series = {}
-    for points in all_points:
-        for at, value in points.items():
-            total[at] = total.get(at, 0) + value
-    return total
-
-
 def is_on(view: StageView, method: MethodLimit, *options: str) -> bool:
     """A method with an entry no longer follows the stage's default for anything."""
     entry = method.entries[0] if method.entries else view.stage.default
@@ -73,7 +65,7 @@ def is_on(view: StageView, method: MethodLimit, *options: str) -> bool:
 
 
 def read_traffic(
-    aws: Aws, view: StageView, methods: Sequence[MethodLimit], now: float
+    account: Account, view: StageView, methods: Sequence[MethodLimit], now: float
 ) -> StageTraffic:
     detailed = {
         method.name: _spellings(view.api.kind, method)
@@ -85,7 +77,7 @@ def read_traffic(
         for extra in [(), *(extra for spellings in detailed.values() for extra in spellings)]
     }
     wanted = (metric for group in groups.values() for part in group for metric in part)
-    found = read_metrics(aws, wanted, series.now_start(now), series.query_end(now))
+    found = _read_now(account, wanted, now)
 
     def traffic(extra: Dimensions, is_own: bool) -> Traffic:
         requests, client, server = (summed(found[m] for m in part) for part in groups[extra])
@@ -104,19 +96,27 @@ def read_traffic(
     return StageTraffic(traffic((), len(view.methods) == 1), by_method)
 
 
-def read_region_traffic(aws: Aws, now: float) -> RegionTraffic:
+def read_region_traffic(account: Account, now: float) -> RegionTraffic:
     """The account's limit is over all APIs, and AWS publishes no total."""
-    names: list[dict[Metric, str]] = [{}, {}]
-    for api in list_apis(aws):
-        for own, metrics in zip(names, _metrics(api, "", ()), strict=False):
-            own |= {replace(m, dimensions=m.dimensions[:1]): api.name for m in metrics}
-    found = read_metrics(aws, names[0] | names[1], series.now_start(now), series.query_end(now))
+    # Each maps a metric to its API's name. With only its first dimension, it covers all stages.
+    of_requests: dict[Metric, str] = {}
+    of_errors: dict[Metric, str] = {}
+    for api in account.gateway.apis().get():
+        counts, errors, _ = _metrics(api, "", ())
+        of_requests |= {replace(m, dimensions=m.dimensions[:1]): api.name for m in counts}
+        of_errors |= {replace(m, dimensions=m.dimensions[:1]): api.name for m in errors}
+    found = _read_now(account, [*of_requests, *of_errors], now)
     rates: dict[str, float] = {}
-    for metric, name in names[0].items():
+    for metric, name in of_requests.items():
         rates[name] = rates.get(name, 0) + (series.recent_rate(found[metric], now) or 0)
-    requests, client_errors = (summed(found[metric] for metric in own) for own in names)
+    requests = summed(found[metric] for metric in of_requests)
+    client_errors = summed(found[metric] for metric in of_errors)
     busiest_first = dict(sorted(rates.items(), key=lambda pair: -pair[1]))
     return RegionTraffic(Traffic(requests, client_errors, {}, now, is_own=False), busiest_first)
+
+
+def _read_now(account: Account, wanted: Iterable[Metric], now: float) -> dict[Metric, Series]:
+    return account.series_between(wanted, series.now_start(now), series.query_end(now)).get()
 
 
 def _metrics(api: Api, stage: str, extra: Dimensions) -> list[list[Metric]]:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from throttlectl.common.errors import Note
-from throttlectl.findings.why.layer import Layer, Name, State
+from throttlectl.findings.why.layer import Layer, Name, NextStep, State
 
 Certainty = Literal["measured", "likely", "unknown"]
 
@@ -16,11 +15,11 @@ _LIKELY_WEIGHT = 0.5
 class Verdict:
     layer: Name | None
     throttling: bool | None
-    """None: it cannot tell."""
+    """None if the layers do not tell."""
     certainty: Certainty
     message: str
     evidence: Sequence[str] = ()
-    relief: Sequence[Note] = ()
+    remedies: Sequence[NextStep] = ()
     weight: float = 0
     """Roughly the share of requests that the cause turns away."""
 
@@ -37,7 +36,7 @@ def decide(layers: Sequence[Layer]) -> Verdict:
             "measured" if is_measured else "likely",
             cause.message,
             [*cause.evidence, *also],
-            cause.relief,
+            cause.remedies,
             weight,
         )
     if unknown := [layer for layer in layers if layer.state is State.UNKNOWN]:
@@ -49,7 +48,7 @@ def decide(layers: Sequence[Layer]) -> Verdict:
             "unknown",
             f"Cannot tell, because {first.message}",
             [*_evidence([first, *unknown]), *(f"Also, {message}" for message in list(more)[:2])],
-            next((layer.relief for layer in (first, *unknown) if layer.relief), ()),
+            next((layer.remedies for layer in (first, *unknown) if layer.remedies), ()),
         )
     doubts = list(dict.fromkeys(layer.doubt for layer in layers if layer.doubt))
     return Verdict(

@@ -1,15 +1,16 @@
-"""Scans a metric across the fleet: only while the rows cannot explain it, and on a budget."""
+"""Scans a metric across the fleet: on a budget."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from throttlectl.account import series
+from throttlectl.account.activity import FunctionActivity
+from throttlectl.account.overview import Remainder
+from throttlectl.account.pool_users import unaccounted
 from throttlectl.account.readings import CONCURRENCY, Readings, Window
 from throttlectl.account.scan import Scan, listed_functions, scan
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt
-from throttlectl.findings import consumers
-from throttlectl.watch.frame import Elsewhere, Row
 
 # The account's series and a function's can be a moment apart in a minute still being counted.
 _PARTIAL_SLACK = 0.2
@@ -46,15 +47,13 @@ class Scanner:
         self.found |= late
         return late
 
-    def unexplained(self, account: Readings, rows: Sequence[Row]) -> float:
-        """How much of the account's series, as it is now, is in none of the rows."""
-        whole, window = account[self.metric], account.window
-        left = series.remainder(whole, (row.readings[self.metric] for row in rows))
+    def unexplained(self, totals: Readings, functions: Sequence[FunctionActivity]) -> float:
+        """How much of the account's series, as it is now, is in none of these functions."""
+        whole, window = totals[self.metric], totals.window
+        left = series.remainder(whole, (each.readings[self.metric] for each in functions))
         if self.metric == CONCURRENCY:
-            running = account.level(CONCURRENCY) or 0
-            return consumers.unaccounted(
-                running, running - (series.recent_peak(left, window.now) or 0)
-            )
+            running = totals.level(CONCURRENCY) or 0
+            return unaccounted(running, running - (series.recent_peak(left, window.now) or 0))
         noticeable = {
             at: value
             for at, value in left.items()
@@ -64,20 +63,20 @@ class Scanner:
             return 0
         return series.recent_total(left, window.now) or 0
 
-    def elsewhere(self, account: Readings, rows: Sequence[Row]) -> Elsewhere:
-        if not (amount := self.unexplained(account, rows)):
-            return Elsewhere()
-        watched = {row.name for row in rows}
+    def remainder(self, totals: Readings, functions: Sequence[FunctionActivity]) -> Remainder:
+        if not (amount := self.unexplained(totals, functions)):
+            return Remainder()
+        watched = {function.name for function in functions}
         others = [value for name, value in self.found.recent.items() if name not in watched]
         untraced = max(0.0, amount - sum(others))
         if self.metric == CONCURRENCY:
-            running = account.level(CONCURRENCY) or 0
-            untraced = consumers.unaccounted(running, running - untraced)
-        elif others and (untraced <= _SCAN_SLACK * amount or not self._is_fresh(account.window)):
+            running = totals.level(CONCURRENCY) or 0
+            untraced = unaccounted(running, running - untraced)
+        elif others and (untraced <= _SCAN_SLACK * amount or not self._is_fresh(totals.window)):
             # The functions that an older scan found have gone on counting since.
             untraced = 0
-        age = account.window.now - (self._scanned_at or account.window.now)
-        return Elsewhere(amount, len(others), untraced, age, max(0, self._pause - age))
+        age = totals.window.now - (self._scanned_at or totals.window.now)
+        return Remainder(amount, len(others), untraced, age, max(0, self._pause - age))
 
     @property
     def _pause(self) -> float:

@@ -7,25 +7,24 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from throttlectl.account.model import Account
+from throttlectl.account.overview import Overview, aws_clock, look_at
 from throttlectl.aws.api_keys import ApiKey, get_key, with_safe_name
-from throttlectl.aws.apis import Kind, list_methods
-from throttlectl.aws.errors import AwsError, Missing
+from throttlectl.aws.apis import Kind
+from throttlectl.aws.errors import AwsError
 from throttlectl.aws.integrations import Integration, list_integrations
 from throttlectl.aws.session import Aws
-from throttlectl.changes.reconcile import open_changes
-from throttlectl.changes.records import Change
 from throttlectl.common.errors import Failure, NotFound, UsageError
 from throttlectl.common.parallel import attempt, each, spawn
-from throttlectl.findings.shedders import read_shedders
+from throttlectl.findings.shedders import shedders_of
 from throttlectl.findings.why.backend import backend_layers, handler_layers_in_view, local_function
 from throttlectl.findings.why.clients import Client, StagePlans, read_client
-from throttlectl.findings.why.function_facts import LambdaFacts
-from throttlectl.findings.why.function_layers import function_layers
+from throttlectl.findings.why.function_layers import FunctionOnPath, function_layers
 from throttlectl.findings.why.handler_layers import shedder_layer, tenant_layer
 from throttlectl.findings.why.key_layers import key_layers
 from throttlectl.findings.why.layer import Layer, State
 from throttlectl.findings.why.log_sample import LogSample, read_log_sample
-from throttlectl.findings.why.origins import with_origin
+from throttlectl.findings.why.origins import with_origins
 from throttlectl.findings.why.route import Route
 from throttlectl.findings.why.throttle_layers import throttle_layers
 from throttlectl.findings.why.traffic import is_on, read_region_traffic, read_traffic
@@ -33,10 +32,9 @@ from throttlectl.findings.why.verdict import Verdict, decide
 from throttlectl.limits.functions.names import no_such_function, parse_function
 from throttlectl.limits.keys.names import find_key
 from throttlectl.limits.stages.loading import load_stage
-from throttlectl.limits.stages.names import find_method
+from throttlectl.limits.stages.names import find_method, find_stage
 from throttlectl.limits.stages.view import MethodLimit, StageView
 from throttlectl.limits.tenants.reader import Survey
-from throttlectl.watch.watcher import aws_clock
 
 _MOST_KEYS_NAMED = 10
 
@@ -53,8 +51,8 @@ class HandlerQuestion:
 
 
 @dataclass(frozen=True)
-class Walk:
-    """One path, judged."""
+class JudgedPath:
+    """The limits that the requests to one method, or to one function, pass through."""
 
     name: str
     layers: Sequence[Layer]
@@ -74,7 +72,7 @@ class Walk:
 @dataclass(frozen=True)
 class Answer:
     title: str
-    walks: Sequence[Walk]
+    paths: Sequence[JudgedPath]
     """Worst first."""
     log: LogSample | None = None
     key_names: Mapping[str, str] = field(default_factory=dict)
@@ -82,22 +80,22 @@ class Answer:
     remarks: Sequence[str] = ()
 
 
-def why_function(aws: Aws, typed: str, handler: HandlerQuestion) -> Answer:
-    name = parse_function(aws, typed).name
-    inside = _Inside(aws, handler)
-    now = aws_clock(aws)()
-    facts = LambdaFacts(aws, [name], now)
-    reserved = facts.functions[name].reserved
-    if isinstance(reserved, Missing):
-        raise no_such_function(aws, [name])
-    if isinstance(reserved, Failure) and facts.metrics_error:
-        raise facts.metrics_error
-    layers = [*function_layers(aws, facts, facts.functions[name]), *inside.layers]
-    return Answer(name, [Walk(name, inside.with_origins(layers, now))])
+def why_function(account: Account, typed: str, handler: HandlerQuestion) -> Answer:
+    name = parse_function(account.aws, typed).name
+    in_handler = _HandlerReads(account, handler)
+    now = aws_clock(account.aws)()
+    overview = look_at(account, [name], now)
+    function = overview.function(name)
+    if function.gone:
+        raise no_such_function(account.aws, [name])
+    if function.error and overview.metrics_error:
+        raise overview.metrics_error
+    layers = [*function_layers(FunctionOnPath(account, overview, function)), *in_handler.layers]
+    return Answer(name, [JudgedPath(name, with_origins(account, layers, now))])
 
 
 def why_stage(
-    aws: Aws,
+    account: Account,
     api: str,
     stage: str,
     method: str | None,
@@ -105,45 +103,57 @@ def why_stage(
     logs: bool,
     handler: HandlerQuestion,
 ) -> Answer:
-    loading = spawn(load_stage, aws, api, stage, rest_methods=False)
+    aws = account.aws
+    # First, all that the typed names alone allow.
+    loading = spawn(_load_stage, account, api, stage)
     finding_key = None if key is None else spawn(attempt, find_key, aws, key)
-    inside = _Inside(aws, handler)
+    in_handler = _HandlerReads(account, handler)
     now = aws_clock(aws)()
-    reading_region = spawn(attempt, read_region_traffic, aws, now)
+    reading_region = spawn(attempt, read_region_traffic, account, now)
+
+    # Then what needs the stage: its methods, their traffic, and what is behind them.
     view = loading.result()
     if finding_key and view.api.kind is Kind.HTTP:
         raise UsageError(f"{view.api.handle} is an HTTP API, which has no keys. Leave out --key.")
     reading_integrations = spawn(attempt, list_integrations, aws, view.stage)
-    reading_client = spawn(_named_client, aws, view, finding_key, key) if finding_key else None
+    reading_client = spawn(_named_client, account, view, finding_key, key) if finding_key else None
     if view.deployed is None:
-        view = StageView(
-            view.stage, view.account, list_methods(aws, view.api, view.stage.deployment_id)
-        )
+        deployed = account.gateway.methods(view.api, view.stage.deployment_id).get()
+        view = StageView(view.stage, view.account, deployed)
     methods = _choose(view, method, by_key=key is not None, by_verb=logs)
-    reading_traffic = spawn(attempt, read_traffic, aws, view, methods, now)
+    reading_traffic = spawn(attempt, read_traffic, account, view, methods, now)
     reading_log = spawn(attempt, read_log_sample, aws, view, now) if logs else None
 
+    # Last, the functions behind those methods, and the keys that the log names.
     found = reading_integrations.result()
     integrations = {each.name: _integration_of(view, each, found) for each in methods}
     functions = {name: local_function(aws, each) for name, each in integrations.items()}
     names = sorted(set(filter(None, functions.values())))
-    facts = LambdaFacts(aws, names, now) if names else None
+    overview = look_at(account, names, now) if names else None
 
     sampled = reading_log and reading_log.result()
     log = sampled if isinstance(sampled, LogSample) else None
-    keys = _logged_keys(aws, log)
-    client = reading_client.result() if reading_client else _logged_client(aws, view, methods, log)
-    traffic, plans = reading_traffic.result(), StagePlans(aws, view.stage)
-
-    sharing = Counter(
+    keys = _logged_keys(account, log)
+    if reading_client:
+        client: Client | Failure | None = reading_client.result()
+    else:
+        client = _logged_client(account, view, methods, log)
+    traffic, plans = reading_traffic.result(), StagePlans(account, view.stage)
+    methods_served = Counter(
         local_function(aws, _integration_of(view, one, found)) for one in view.methods
     )
 
+    def calls_passed(one: MethodLimit) -> float | None:
+        """With a cache in front, a function's calls say nothing of the method's requests."""
+        name = functions[one.name]
+        if not (overview and name) or is_on(view, one, "cachingEnabled"):
+            return None
+        function = overview.function(name)
+        return function.asked if function.has_run else None
+
     def route_of(one: MethodLimit) -> Route:
-        function = facts and facts.functions.get(functions[one.name] or "")
-        is_bound = function and function.has_run and not is_on(view, one, "cachingEnabled")
         return Route(
-            aws=aws,
+            account=account,
             view=view,
             method=one,
             traffic=traffic if isinstance(traffic, Failure) else traffic.of(one.name),
@@ -152,12 +162,12 @@ def why_stage(
             client=client,
             plans=plans,
             log=log,
-            passed=function.asked if function and is_bound else None,
-            shares_function=sharing[functions[one.name]] > 1,
+            passed=calls_passed(one),
+            shares_function=methods_served[functions[one.name]] > 1,
             was_named=method is not None,
         )
 
-    walks = _judge(map(route_of, methods), integrations, facts, inside, now)
+    paths = _judge(map(route_of, methods), integrations, overview, in_handler, now)
     title = f"{methods[0].name} on {view.stage}" if len(methods) == 1 else str(view.stage)
     remarks = []
     if key is not None and not methods[0].deployed.key_required:
@@ -168,15 +178,31 @@ def why_stage(
             "The stage may serve another function."
         )
     problems = [sampled] if isinstance(sampled, Failure) else []
-    return Answer(title, walks, log, keys, problems, remarks)
+    return Answer(title, paths, log, keys, problems, remarks)
 
 
-class _Inside:
-    """The reads that depend on no other, started at once."""
+def _load_stage(account: Account, typed_api: str, typed_stage: str) -> StageView:
+    """Without a REST stage's methods, which can be read beside other things."""
+    gateway = account.gateway
+    reading_throttle, listed = gateway.throttle(), gateway.apis().outcome()
+    known = [] if isinstance(listed, Failure) else listed
+    matches = [api for api in known if typed_api in (api.id, api.name)]
+    if len(matches) != 1:
+        # An ARN, a misspelling, a name that two APIs share, or a list that could not be read.
+        return load_stage(account.aws, typed_api, typed_stage, rest_methods=False)
+    (api,) = matches
+    reading_routes = None if api.kind is Kind.REST else gateway.methods(api)
+    stage = find_stage(account.aws, api, typed_stage)
+    routes = reading_routes.get() if reading_routes else None
+    return StageView(stage, reading_throttle.get(), routes)
 
-    def __init__(self, aws: Aws, question: HandlerQuestion) -> None:
-        self._aws, self._question = aws, question
-        self._shedders = spawn(read_shedders, aws, question.table, question.config)
+
+class _HandlerReads:
+    """The shedder's and the tenant's reads. They depend on no other, so they start at once."""
+
+    def __init__(self, account: Account, question: HandlerQuestion) -> None:
+        self._aws, self._question = account.aws, question
+        self._shedders = shedders_of(account, question.table, question.config)
         self._survey = question.read_tenant and spawn(attempt, question.read_tenant)
 
     @cached_property
@@ -184,46 +210,38 @@ class _Inside:
         aws, question = self._aws, self._question
         survey = self._survey.result() if self._survey else None
         return (
-            shedder_layer(aws, self._shedders.result(), was_named=question.table is not None),
+            shedder_layer(aws, self._shedders.get(), was_named=question.table is not None),
             tenant_layer(aws, question.tenant, survey, question.tenant_options),
         )
-
-    def with_origins(self, layers: Sequence[Layer], now: float) -> list[Layer]:
-        return [
-            with_origin(self._aws, layer, self._changes, now)
-            if layer.is_cause and layer.settings
-            else layer
-            for layer in layers
-        ]
-
-    @cached_property
-    def _changes(self) -> list[Change]:
-        """No verdict rests on them, so a role that cannot read them only loses a hint."""
-        return open_changes(self._aws)[0]
 
 
 def _judge(
     routes: Iterable[Route],
     integrations: Mapping[str, Integration | Failure],
-    facts: LambdaFacts | None,
-    inside: _Inside,
+    overview: Overview | None,
+    in_handler: _HandlerReads,
     now: float,
-) -> list[Walk]:
+) -> list[JudgedPath]:
     """Worst first."""
-    walks, is_claimed = [], False
-    # A method with figures of its own has the better claim to the stage's client errors.
+    paths = []
+    # A method with figures of its own has the better claim to the stage's client errors. Such
+    # methods are judged first, and once one is found refusing, the others are not blamed too.
+    errors_are_claimed = False
     for route in sorted(routes, key=lambda route: route.is_unmeasured):
         gateway = key_layers(route)
-        is_key = any(layer.is_cause and layer.share == 1 for layer in gateway)
-        gateway += throttle_layers(route, is_key or (is_claimed and route.is_unmeasured))
-        is_claimed |= not route.is_unmeasured and any(layer.is_cause for layer in gateway)
+        key_is_refused = any(layer.is_cause and layer.share == 1 for layer in gateway)
+        is_explained = key_is_refused or (errors_are_claimed and route.is_unmeasured)
+        gateway += throttle_layers(route, is_explained)
+        if not route.is_unmeasured and any(layer.is_cause for layer in gateway):
+            errors_are_claimed = True
         layers = [
             *gateway,
-            *backend_layers(route, integrations[route.method.name], facts),
-            *handler_layers_in_view(route, gateway, *inside.layers),
+            *backend_layers(route, integrations[route.method.name], overview),
+            *handler_layers_in_view(route, gateway, *in_handler.layers),
         ]
-        walks.append(Walk(route.method.name, inside.with_origins(layers, now), route.rate))
-    return sorted(walks, key=_urgency)
+        layers = with_origins(route.account, layers, now)
+        paths.append(JudgedPath(route.method.name, layers, route.rate))
+    return sorted(paths, key=_urgency)
 
 
 def _choose(view: StageView, typed: str | None, by_key: bool, by_verb: bool) -> list[MethodLimit]:
@@ -256,38 +274,42 @@ def _integration_of(
 
 
 def _named_client(
-    aws: Aws, view: StageView, finding: Future[ApiKey | Failure], typed: str | None
+    account: Account, view: StageView, finding: Future[ApiKey | Failure], typed: str | None
 ) -> Client | Failure:
     key = finding.result()
     if isinstance(key, AwsError):
         return key
     if isinstance(key, Failure):  # misspelt or ambiguous
         raise key
-    return attempt(read_client, aws, view.stage, key, typed)
+    return attempt(read_client, account, view.stage, key, typed)
 
 
 def _logged_client(
-    aws: Aws, view: StageView, methods: Sequence[MethodLimit], log: LogSample | None
+    account: Account, view: StageView, methods: Sequence[MethodLimit], log: LogSample | None
 ) -> Client | None:
     key_id = log and log.most_refused_key([method.name for method in methods])
     if not key_id:
         return None
-    client = attempt(lambda: read_client(aws, view.stage, _key(aws, key_id), typed=None))
+    client = attempt(lambda: read_client(account, view.stage, _key(account, key_id), typed=None))
     return client if isinstance(client, Client) and client.plan else None
 
 
-def _logged_keys(aws: Aws, log: LogSample | None) -> dict[str, str]:
+def _logged_keys(account: Account, log: LogSample | None) -> dict[str, str]:
     ranked = sorted(log.refusals.items(), key=lambda pair: -pair[1]) if log else []
     ids = list(dict.fromkeys(request.key_id for request, _ in ranked if request.key_id))
-    keys = each(lambda id_: _key(aws, id_), ids[:_MOST_KEYS_NAMED])
+    keys = each(lambda id_: _key(account, id_), ids[:_MOST_KEYS_NAMED])
     return {key.id: key.label for key in keys if isinstance(key, ApiKey)}
 
 
-def _key(aws: Aws, key_id: str) -> ApiKey:
+def _key(account: Account, key_id: str) -> ApiKey:
+    return account.ask("an API key", _read_key, key_id).get()
+
+
+def _read_key(aws: Aws, key_id: str) -> ApiKey:
     return with_safe_name(aws, get_key(aws, key_id))
 
 
-def _urgency(walk: Walk) -> tuple[bool, float, bool, bool]:
-    verdict = walk.verdict
-    refused = verdict.weight * (walk.rate or 1)
-    return not verdict.throttling, -refused, walk.is_idle, verdict.throttling is False
+def _urgency(path: JudgedPath) -> tuple[bool, float, bool, bool]:
+    verdict = path.verdict
+    refused = verdict.weight * (path.rate or 1)
+    return not verdict.throttling, -refused, path.is_idle, verdict.throttling is False

@@ -1,16 +1,16 @@
-"""Which functions get a row. Each costs five metrics a refresh, so their number is bounded."""
+"""Which functions a search follows. Each costs five metrics a look, so their number is bounded."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from throttlectl.account.activity import FunctionActivity
 from throttlectl.account.readings import CONCURRENCY, DROPPED, THROTTLES
 from throttlectl.account.scan import Scan
-from throttlectl.watch.frame import Row
 
 _SURE_PLACES = 3
 
 
-def choose_rows(
-    rows: Sequence[Row],
+def choose_functions(
+    followed: Sequence[FunctionActivity],
     scans: Mapping[str, Scan],
     *,
     named: Sequence[str],
@@ -18,21 +18,19 @@ def choose_rows(
     idle: Iterable[str],
     most: int,
 ) -> list[str]:
-    """From the present rows and what `scans` have just found.
+    """From those followed so far, and what `scans` have just found.
 
     The top consumers and the `marked` (stopped, or with an open change) have places of their
     own, so that hundreds of victims cannot crowd out the culprit.
     """
 
     def ranked(metric: str) -> tuple[list[str], list[str]]:
-        """Those that have it now, and those that had it earlier."""
-        found = scans.get(metric)
-        ranks = {
-            name: (found.recent.get(name, 0), found.earlier.get(name, 0))
-            for name in (found.ranked() if found else ())
-            if found
-        }
-        ranks |= {row.name: row.readings.rank(metric) for row in rows}
+        """The functions that show the metric now, and those that showed it earlier."""
+        ranks = {}
+        if found := scans.get(metric):
+            for name in found.ranked():
+                ranks[name] = found.recent.get(name, 0), found.earlier.get(name, 0)
+        ranks |= {function.name: function.readings.rank(metric) for function in followed}
         order = sorted(ranks, key=lambda name: ranks[name], reverse=True)
         return [n for n in order if ranks[n][0]], [n for n in order if ranks[n][1]]
 

@@ -9,12 +9,12 @@ from throttlectl.common.parallel import spawn
 
 R = TypeVar("R")
 
-# Rest this many times as long as the read took: its calls share AWS's limits with a kill.
+# The rest is this many times as long as the read took, since a kill shares AWS's rate limits.
 _REST_FACTOR = 10
 
 
 class Background(Generic[R]):
-    """One at a time."""
+    """Runs one read at a time, and hands over its result when asked."""
 
     def __init__(self) -> None:
         self._running: Future[R] | None = None

@@ -1,24 +1,29 @@
 import time
 
+from throttlectl.account.model import Account
+from throttlectl.account.overview import look_at
+from throttlectl.account.pool_users import find_pool_users
 from throttlectl.aws.alarms import list_alarms
-from throttlectl.aws.functions import get_pool
 from throttlectl.aws.metrics import lambda_metric
-from throttlectl.findings.consumers import culprit, top_consumers
+
+
+def pool_users(aws):
+    account = Account(aws)
+    return find_pool_users(account, look_at(account, [], time.time()))
 
 
 def test_the_runaway_is_the_culprit(incident, aws):
-    pool = get_pool(aws)
-    found = top_consumers(aws, pool, time.time())
-    assert culprit(found.top, pool).name == found.top[0].name == "order-worker"
-    assert found.unaccounted == 0
+    found = pool_users(aws)
+    assert found.culprit.name == found.top_users[0].name == "order-worker"
+    assert found.beyond("ConcurrentExecutions").unaccounted == 0
 
 
 def test_a_runaway_that_is_not_listed_yet_is_found(sandbox, aws):
     sandbox.build.function("new")
     for dimensions, listed in (({}, True), ({"FunctionName": "new"}, False)):
         sandbox.build.metric("AWS/Lambda", "ConcurrentExecutions", dimensions, [900], listed=listed)
-    found = top_consumers(aws, get_pool(aws), time.time())
-    assert [(each.name, each.concurrent) for each in found.top] == [("new", 900)]
+    found = pool_users(aws)
+    assert [(each.name, each.running) for each in found.top_users] == [("new", 900)]
 
 
 def test_alarms_of_every_kind_are_read(incident, aws):

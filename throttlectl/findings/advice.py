@@ -1,0 +1,39 @@
+"""The one command that `status` says to run next."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from throttlectl.account.readings import THROTTLES
+from throttlectl.aws.errors import Denied
+from throttlectl.findings.finding import Finding, Remedy
+from throttlectl.findings.present import Present
+
+
+def advise(present: Present, findings: Sequence[Finding]) -> Remedy:
+    """The worst finding's best remedy or, with no finding, where else to look.
+
+    `findings` are worst first. The remedy's purpose is worded to stand alone.
+    """
+    aws, overview = present.aws, present.overview
+    if isinstance(overview.metrics_error, Denied):
+        return Remedy.of(
+            aws, "Metrics are denied to this role. It needs this policy.", "iam-policy"
+        )
+    if overview.metrics_error:
+        return Remedy.of(aws, "Metrics could not be read. This keeps trying.", "tail")
+    for finding in findings:
+        if finding.remedies:
+            best = finding.remedies[0]
+            return replace(best, purpose=f"{finding.evidence} {best.purpose}")
+    if present.changes:
+        purpose = "Nothing is throttling. Undo or keep the open change."
+        return Remedy.of(aws, purpose, "history", present.changes[-1].id)
+    if overview.problems or present.change_problems:
+        return Remedy.of(
+            aws, "Nothing that could be read is throttling. This keeps trying.", "tail"
+        )
+    if overview.totals.level(THROTTLES) is None:
+        purpose = "Lambda has no recent data here. Check the region, or look back."
+        return Remedy.of(aws, purpose, "tail", since="3h")
+    purpose = "No function is throttling. If clients get 429s, check API Gateway's limits."
+    return Remedy.of(aws, purpose, "stage list")

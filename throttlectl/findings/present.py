@@ -1,0 +1,55 @@
+"""What the rules about now are given: the last five minutes, at a cost fit for any fleet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from throttlectl.account.model import Account
+from throttlectl.account.overview import Overview, aws_clock
+from throttlectl.account.readings import Window
+from throttlectl.account.search import FunctionSearch
+from throttlectl.aws.alarms import Alarm
+from throttlectl.aws.session import Aws
+from throttlectl.changes.records import Change, Entry
+from throttlectl.common.errors import Failure
+from throttlectl.findings.marks import marks_of, reservations_set, team_changes
+from throttlectl.findings.shedders import Shedders, shedders_of
+
+
+@dataclass(frozen=True)
+class Present:
+    account: Account
+    """For a rule that needs a fact of its own."""
+    overview: Overview
+    changes: Sequence[Change]
+    """The team's open ones, oldest first."""
+    change_problems: Sequence[Failure]
+    alarms: Sequence[Alarm] | Failure
+    """Those that are firing, newest first: one that has fired for months is not the incident."""
+    shedders: Shedders
+
+    @property
+    def aws(self) -> Aws:
+        return self.account.aws
+
+    @cached_property
+    def reservations_set(self) -> dict[str, Entry]:
+        """By function, the open step that set the reservation which it has now."""
+        return reservations_set(self.changes)
+
+
+def read_present(account: Account, table: str | None = None, config: Path | None = None) -> Present:
+    """Whatever can be read. Raises only if neither CloudWatch nor Lambda answers."""
+    reading_alarms = account.alarms(firing=True)
+    reading_shedders = shedders_of(account, table, config)
+    window = Window(aws_clock(account.aws)())
+    reading_changes = team_changes(account)
+    overview = FunctionSearch(account).look(window, lambda: marks_of(reading_changes.get()[0]))
+    changes, change_problems = reading_changes.get()
+    alarms = reading_alarms.outcome()
+    if not isinstance(alarms, Failure):
+        # Auto Scaling's own alarms fire as part of its ordinary work.
+        alarms = [alarm for alarm in alarms if not alarm.drives_scaling]
+        alarms.sort(key=lambda alarm: -(alarm.state_since or 0))
+    return Present(account, overview, changes, change_problems, alarms, reading_shedders.get())
