@@ -9,7 +9,7 @@ from tests.driver import Cli
 from throttlectl.aws import calls, pacing
 from throttlectl.aws import session as session_module
 from throttlectl.aws.session import Aws, Target
-from throttlectl.changes import lanes
+from throttlectl.changes import live
 from throttlectl.sandbox.incident import populate
 from throttlectl.sandbox.server import Sandbox
 
@@ -63,7 +63,7 @@ def impatient(sandbox, monkeypatch):
         pacing.Pacer, "wait_turn", lambda *args: sandbox.faults.rate_limits and wait_turn(*args)
     )
     monkeypatch.setattr(calls, "backoff", lambda n: backoff(n) if sandbox.faults.rate_limits else 0)
-    monkeypatch.setattr(lanes, "_READ_BACK_PAUSES", (0.0, 0.01))
+    monkeypatch.setattr(live, "LOOK_AGAIN_PAUSES", (0.001, 0.01))
 
 
 @pytest.fixture

@@ -101,7 +101,7 @@ def suggestions(text):
     return [line.strip() for line in text.splitlines() if line.startswith("  throttlectl ")]
 
 
-def shared_records(sandbox):
+def shared_records(sandbox, root="/throttlectl"):
     paginator = sandbox.client("ssm").get_paginator("get_parameters_by_path")
-    pages = paginator.paginate(Path="/throttlectl", Recursive=True)
+    pages = paginator.paginate(Path=root, Recursive=True)
     return {item["Name"]: item["Value"] for page in pages for item in page["Parameters"]}

@@ -50,18 +50,28 @@ def during(sandbox, operation, who, line):
     sandbox.faults.before_call = run
 
 
-@pytest.mark.parametrize(("line", "value"), [("kill f", 0), ("concurrency set f 5", 5)])
 def test_the_loser_of_a_race_is_not_told_that_it_is_put_back(
-    cli, teammate, sandbox, build, stall, deploy, state, line, value
+    cli, teammate, sandbox, build, stall, deploy, state
 ):
     build.function("f", 20)
     finish = stall(teammate, "kill f")
-    winner = cli(f"{line} --yes -o json").json["id"]
+    winner = cli("concurrency set f 5 --yes -o json").json["id"]
     finish()
-    deploy("f", value)  # as if the two writes had landed the other way round
+    deploy("f", 5)  # as if the two writes had landed the other way round
     refusal = teammate("undo --yes", exits=3).err
     assert winner in refusal
     teammate.paste(suggestions(refusal)[0], "--yes")
+    teammate("restore f --yes")
+    assert (state(), shared_records(sandbox)) == ({"f": 20}, {})
+
+
+def test_of_two_kills_at_once_one_stays_open(cli, teammate, sandbox, build, stall, state):
+    build.function("f", 20)
+    finish = stall(teammate, "kill f")
+    cli("kill f --yes")
+    finish()
+    assert [change["state"] for change in cli("history -o json").json] == ["open", "overtaken"]
+    cli("restore f --yes")
     assert (state(), shared_records(sandbox)) == ({"f": 20}, {})
 
 

@@ -114,13 +114,25 @@ def test_a_large_change_is_split_to_fit(cli, teammate, sandbox, build, state):
 
 def test_a_listing_that_lags_does_not_close_a_change(cli, worker, state, monkeypatch):
     cli("kill worker --yes")
-    monkeypatch.setattr("throttlectl.aws.parameters.list_parameters", lambda aws: {})
+    monkeypatch.setattr("throttlectl.aws.parameters.list_parameters", lambda aws, path: {})
     cli("restore worker --yes")
     assert state()["worker"] == 20
 
 
 def pack(record):
-    return "1:" + base64.b64encode(zlib.compress(json.dumps(record).encode())).decode()
+    return "2:" + base64.b64encode(zlib.compress(json.dumps(record).encode())).decode()
+
+
+def unpack(value):
+    return json.loads(zlib.decompress(base64.b64decode(value[2:])))
+
+
+def only_record(sandbox):
+    """On a slow machine, a kill may leave an earlier record that says less. That is removed."""
+    *earlier, (name, value) = sorted(shared_records(sandbox).items(), key=lambda item: len(item[1]))
+    for other, _ in earlier:
+        sandbox.client("ssm").delete_parameter(Name=other)
+    return name, value
 
 
 def with_step(**changed):
@@ -138,8 +150,10 @@ def with_header(**changed):
         (lambda record: "1:!!!", "malformed"),
         (lambda record: pack([record]), "malformed"),
         (lambda record: pack(" " * 2_000_000), "malformed"),
-        (lambda record: "2" + pack(record)[1:], "newer"),
-        (with_step(kind="os.system"), "does not know"),
+        (lambda record: "3" + pack(record)[1:], "newer"),
+        (with_step(events=[["sudo", 1, None, None]]), "malformed"),
+        (with_step(events=[["undone", 1, None, None]]), "malformed"),
+        (with_step(eases={"step": "abcdefgh", "original": -1}), "malformed"),
         (with_step(before="20"), "malformed"),
         (with_step(before=-1), "malformed"),
         (with_step(before=True), "malformed"),
@@ -155,8 +169,8 @@ def test_a_bad_shared_record_is_reported_and_neither_used_nor_deleted(
     cli, teammate, sandbox, worker, state, forge, cause
 ):
     cli("kill worker --yes")
-    ((name, value),) = shared_records(sandbox).items()
-    forged = forge(json.loads(zlib.decompress(base64.b64decode(value[2:]))))
+    name, value = only_record(sandbox)
+    forged = forge(unpack(value))
     sandbox.client("ssm").put_parameter(Name=name, Value=forged, Type="String", Overwrite=True)
     assert cause in teammate("history", exits=5).err
     teammate("restore worker --yes", exits=1)
@@ -165,8 +179,14 @@ def test_a_bad_shared_record_is_reported_and_neither_used_nor_deleted(
     assert shared_records(sandbox) == {name: forged}
 
 
+def spoil_records(sandbox, holding):
+    for name, value in shared_records(sandbox).items():
+        if f'"function":"{holding}"' in zlib.decompress(base64.b64decode(value[2:])).decode():
+            spoil_record(sandbox, name)
+
+
 def spoil_record(sandbox, name):
-    sandbox.client("ssm").put_parameter(Name=name, Value="2:abc", Type="String", Overwrite=True)
+    sandbox.client("ssm").put_parameter(Name=name, Value="3:abc", Type="String", Overwrite=True)
 
 
 def test_an_undo_of_only_the_readable_parts_is_incomplete(cli, teammate, sandbox, build, state):
@@ -174,7 +194,7 @@ def test_an_undo_of_only_the_readable_parts_is_incomplete(cli, teammate, sandbox
     build.function("thumbs", 7, tags={"team": "x"})
     build.caller("thumbs", "s3.amazonaws.com")
     id_ = cli("kill plain thumbs -o json", answers=["y", "y"]).json["id"]
-    spoil_record(sandbox, f"/throttlectl/{id_}/1")
+    spoil_records(sandbox, holding="thumbs")
     assert "newer" in teammate(f"undo {id_} --dry-run", exits=1).out
     assert "newer" in teammate(f"undo {id_} --yes", exits=5).err
     assert state() == {"plain": 5, "thumbs": 0}
@@ -183,14 +203,14 @@ def test_an_undo_of_only_the_readable_parts_is_incomplete(cli, teammate, sandbox
 def test_restoring_a_group_says_when_a_kill_may_be_hidden(cli, teammate, sandbox, build):
     for name in ("a", "b"):
         build.function(name, tags={"team": "x"})
-        id_ = cli(f"kill {name} --yes -o json").json["id"]
-    spoil_record(sandbox, f"/throttlectl/{id_}/0")
-    assert "A kill of b may be open" in teammate("restore --tag team=x --yes", exits=5).err
+        cli(f"kill {name} --yes")
+    spoil_records(sandbox, holding="b")
+    assert "no open kill on record: b" in teammate("restore --tag team=x --yes", exits=5).err
 
 
 def test_keep_says_when_it_leaves_an_unreadable_record(cli, sandbox, worker):
     id_ = cli("kill worker --yes -o json").json["id"]
-    spoil_record(sandbox, f"/throttlectl/{id_}/0")
+    spoil_records(sandbox, holding="worker")
     assert "newer" in cli(f"keep {id_}", exits=5).err
 
 

@@ -16,7 +16,7 @@ def test_a_repeated_undo_never_reaches_an_unrelated_change(cli, build, worker, s
 def test_a_bare_undo_takes_neither_an_old_change_nor_a_teammates(cli, teammate, worker, state):
     id_ = cli("kill worker --yes -o json").json["id"]
     teammate("undo --yes", exits=1)
-    with patch("time.time", return_value=time.time() + 12 * 3600 + 1):
+    with patch("throttlectl.aws.session.Aws.now", return_value=time.time() + 12 * 3600 + 1):
         assert f"undo {id_}" in cli("undo --yes", exits=3).err
     assert state()["worker"] == 0
 
@@ -54,10 +54,7 @@ def test_a_change_under_a_later_one_stays_open(cli, teammate, build, state):
 def test_a_slow_clock_does_not_reorder_changes(cli, teammate, build):
     build.function("f", 20)
     cli("concurrency set f 5 --yes")
-    with (
-        patch("throttlectl.aws.session.time") as slow,
-        patch("throttlectl.changes.executor.time", slow),
-    ):
+    with patch("throttlectl.aws.session.time") as slow:
         slow.monotonic = time.monotonic
         slow.time.return_value = time.time() - 200
         time.sleep(1)  # AWS tells the time to the second
@@ -142,8 +139,7 @@ def test_a_bare_undo_after_a_restore_never_takes_the_rest_of_a_teammates_kill(
 def test_a_restore_does_not_make_an_old_kill_recent(cli, build, state):
     build.function("a", 5)
     build.function("b", 7)
-    with patch("throttlectl.changes.executor.time", wraps=time) as yesterday:
-        yesterday.time.return_value = time.time() - 86400
+    with patch("throttlectl.aws.session.Aws.now", return_value=time.time() - 86400):
         cli("kill a b --yes")
     cli("restore b --yes")
     cli("undo --yes", exits=3)
@@ -161,7 +157,7 @@ def test_a_change_put_back_by_hand_is_closed_with_what_put_it_back(cli, sandbox,
 
 def test_ctrl_c_after_the_writes_still_reports_them(cli, worker, state):
     cli("kill worker --yes")
-    with patch("throttlectl.changes.log.ChangeLog.sync", side_effect=KeyboardInterrupt):
+    with patch("throttlectl.changes.sharing.Publisher.sync", side_effect=KeyboardInterrupt):
         result = cli("restore worker --yes")
     assert "0 (stopped) -> 20" in result.out
     assert "teammates may still see it as open" in result.err

@@ -8,6 +8,7 @@ import pytest
 
 from tests.driver import shared_records
 from throttlectl.aws import calls
+from throttlectl.sandbox.call import AwsError
 
 LIST, RESERVE = "ListEventSourceMappings", "PutFunctionConcurrency"
 RELEASED_POLICY = Path(__file__).parent.parent / "stored/0.1/iam-policy.json"
@@ -187,3 +188,33 @@ def test_a_slow_lookup_does_not_let_managed_instances_pass_for_stopped(cli, sand
     result = cli("kill managed --yes --accept-loss", exits=5)
     assert "put-function-scaling-config" in result.err
     assert "is stopped" not in result.out
+
+
+def test_a_slow_pause_does_not_hold_up_the_retry_of_a_blocked_zero(
+    cli, sandbox, build, billing, state
+):
+    build.trigger("billing", build.queue("jobs"))
+    landed, outcomes = threading.Event(), []
+
+    def hold(call):
+        is_first = sandbox.count(call.operation) == 1
+        if call.operation == "UpdateEventSourceMapping":
+            outcomes.append(landed.wait(7))
+        elif call.operation == "ListProvisionedConcurrencyConfigs" and is_first:
+            raise AwsError("AccessDeniedException", "Not now.", 403)
+
+    sandbox.faults.before_call = hold
+    sandbox.faults.after_call = lambda c: c.operation == RESERVE and not c.error and landed.set()
+    cli("kill billing --yes")
+    assert outcomes == [True]
+
+
+def test_one_functions_slow_lookup_does_not_hold_up_anothers_question(cli, sandbox, build, worker):
+    build.function("thumbs")
+    build.caller("thumbs", "s3.amazonaws.com")
+    asked, outcomes = threading.Event(), []
+    sandbox.faults.before_call = lambda call: (
+        call.operation == "ListPipes" and outcomes.append(asked.wait(7))
+    )
+    cli("kill worker thumbs", answers=["y", lambda: asked.set() or "y"])
+    assert outcomes == [True]

@@ -215,7 +215,7 @@ def test_an_edge_check_that_fails_is_not_taken_for_a_no(cli, sandbox, build, fau
 
 
 def test_a_kill_waits_for_no_read_that_it_can_do_without(cli, sandbox, build, monkeypatch):
-    monkeypatch.setattr("throttlectl.limits.functions.kill.LOOKUP_SECONDS", 0.1)
+    monkeypatch.setattr("throttlectl.limits.functions.stopping.LOOKUP_SECONDS", 0.1)
     build.function("f", 20)
     for _ in range(51):
         sandbox.client("lambda").publish_version(FunctionName="f")

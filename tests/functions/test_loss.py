@@ -118,7 +118,7 @@ def test_metrics_are_traced_to_their_qualifier(cli, build, resource, code):
 def test_a_check_that_matters_and_fails_needs_consent(
     cli, sandbox, build, monkeypatch, operation, fault
 ):
-    monkeypatch.setattr("throttlectl.limits.functions.kill._LISTING_ATTEMPTS", 1)
+    monkeypatch.setattr("throttlectl.limits.triggers.pausing._LISTING_ATTEMPTS", 1)
     if fault == "hang":
         monkeypatch.setattr(model, "PATIENCE_SECONDS", 1.5)
     build.function("f")

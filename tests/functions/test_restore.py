@@ -206,12 +206,14 @@ def test_a_gentle_return_after_a_deploy_still_holds_the_queue_back(cli, worker, 
     assert state() == {"worker": 50, "jobs": ("Enabled", 20)}
 
 
-def test_it_never_stops_a_function(cli, worker, state):
+def test_it_reaches_the_original_even_if_the_kill_was_closed_under_a_gentle_return(
+    cli, worker, state
+):
     kill = cli("kill worker --yes -o json").json["id"]
     cli("restore worker --to 4 --yes")
     cli(f"keep {kill}")
-    assert "no longer on record" in cli("restore worker --yes", exits=1).err
-    assert state() == {"worker": 4, "jobs": ("Enabled", 4)}
+    cli("restore worker --yes")
+    assert state() == {"worker": 20, "jobs": ("Enabled", 20)}
 
 
 @pytest.mark.parametrize("lines", [["--to 200"], ["--to 50", ""]])

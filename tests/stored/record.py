@@ -14,23 +14,25 @@ from unittest.mock import patch
 
 from tests.driver import Cli, shared_records
 from tests.worlds import WORLDS
-from throttlectl.changes import executor
+from throttlectl.changes import recorder
 from throttlectl.sandbox.server import Sandbox
 
 # Needs only names, so a test can build the same functions again and restore them.
-LAST_KILL = "kill billing plain --yes --reason 'retry storm {{é}}'"
+LAST_KILL = "kill billing plain --reason 'retry storm {{é}}'"
 
 
 def record(sandbox, home):
     """The drills' changes, each made from its world's starting state, and then LAST_KILL."""
     shared, cli = {}, Cli(sandbox, home)
     drills = [(world, drill) for world in WORLDS.values() for drill in world.DRILLS]
-    scenes = [(world, f"{drill} --yes") for world, drill in drills if isinstance(drill, str)]
-    for world, line in [*scenes, (WORLDS["functions"], LAST_KILL)]:
+    scenes = [(world, [drill] if isinstance(drill, str) else drill) for world, drill in drills]
+    scenes.append((WORLDS["functions"], ["kill worker", "restore worker"]))
+    for world, lines in [*scenes, (WORLDS["functions"], [LAST_KILL])]:
         sandbox.reset()
         world.build(sandbox)
-        cli(line)
-        shared |= shared_records(sandbox)
+        for line in lines:
+            cli(f"{line} --yes")
+        shared |= shared_records(sandbox, "/throttlectl-closed") | shared_records(sandbox)
     with closing(sqlite3.connect(cli.journal)) as journal:
         (version,) = journal.execute("PRAGMA user_version").fetchone()
         dump = "\n".join([*journal.iterdump(), f"PRAGMA user_version = {version};\n"])
@@ -43,7 +45,7 @@ if __name__ == "__main__":
         Sandbox() as sandbox,
         tempfile.TemporaryDirectory() as home,
         patch.dict(os.environ, sandbox.environment(Path(home)), clear=True),
-        patch.object(executor, "_local_user", lambda: "oncall@laptop"),
+        patch.object(recorder, "local_user", lambda: "oncall@laptop"),
     ):
         files = record(sandbox, Path(home))
     folder.mkdir()

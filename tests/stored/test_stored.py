@@ -1,19 +1,17 @@
 """What users stored with a release must open whole in every later one. See record.py."""
 
 import json
-import pkgutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-import throttlectl.limits
 from tests.worlds import functions
-from throttlectl.changes import setting
 from throttlectl.changes.journal import Journal
-from throttlectl.changes.records import store_step
+from throttlectl.changes.kinds import CLASSES, setting_class
 from throttlectl.changes.shared_reader import decode
+from throttlectl.changes.stored_steps import store_step
 from throttlectl.common.config import read_section
 from throttlectl.findings.section import AuditSection
 from throttlectl.guard import rows
@@ -50,7 +48,10 @@ def test_every_step_opens_whole(folder, cli):
     assert steps(Journal(cli.journal.parent).load(ACCOUNT, REGION, 1000, [])) == stored
     decoded = steps(decode(*record, ACCOUNT, REGION) for record in shared(folder).items())
     assert decoded
-    assert decoded == {id_: stored[id_] for id_ in decoded}
+    for id_, step in decoded.items():
+        # An alarm from a shared record is shown, but never written.
+        can_be_undone = stored[id_]["reversible"] and step["kind"] != "alarms.definition"
+        assert step == stored[id_] | {"reversible": can_be_undone}
 
 
 @each_release
@@ -61,8 +62,10 @@ def test_a_stored_kill_is_restored(folder, cli, sandbox, has_journal):
     client.delete_provisioned_concurrency_config(FunctionName="billing", Qualifier="live")
     for name in ("billing", "plain"):
         client.put_function_concurrency(FunctionName=name, ReservedConcurrentExecutions=0)
-    name, value = [*shared(folder).items()][-1]
-    sandbox.client("ssm").put_parameter(Name=name, Value=value, Type="String")
+    last_change = [*shared(folder)][-1].rpartition("/")[0]
+    for name, value in shared(folder).items():
+        if name.startswith(last_change):
+            sandbox.client("ssm").put_parameter(Name=name, Value=value, Type="String")
     if has_journal:
         lay_journal(folder, cli.journal)
     assert [c["reason"] for c in cli("history --open -o json").json] == ["retry storm {{é}}"]
@@ -71,11 +74,9 @@ def test_a_stored_kill_is_restored(folder, cli, sandbox, has_journal):
 
 
 def test_every_kind_of_setting_is_stored_somewhere(tmp_path):
-    for package in pkgutil.iter_modules(throttlectl.limits.__path__):
-        with suppress(KeyError, ModuleNotFoundError):
-            setting.setting_class(f"{package.name}.")
+    assert {kind: setting_class(kind).kind for kind in CLASSES} == {kind: kind for kind in CLASSES}
     journals = [lay_journal(folder, tmp_path / folder.name) for folder in FOLDERS]
-    assert {step["kind"] for journal in journals for step in journal.values()} == {*setting._KINDS}
+    assert {step["kind"] for journal in journals for step in journal.values()} == {*CLASSES}
 
 
 def test_the_first_releases_counters_and_shed_policy():

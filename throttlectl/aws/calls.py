@@ -19,12 +19,15 @@ from throttlectl.common.errors import Refused
 from throttlectl.common.parallel import spawn
 
 R = TypeVar("R")
+WriteCheck = Callable[[bool, bool], None]
+"""It is told whether this is a retry, and whether an earlier try may have landed."""
 
 _BUSY_ATTEMPTS = 12  # about 15 s of backing off
 _FAULT_ATTEMPTS = 3
 _FAULT_SECONDS = 4.0
 
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+_write_checks: ContextVar[list[WriteCheck] | None] = ContextVar("write checks", default=None)
 
 
 @contextmanager
@@ -38,6 +41,19 @@ def answer_within(seconds: float) -> Iterator[None]:
         yield
     finally:
         _deadline.reset(token)
+
+
+@contextmanager
+def before_each_try(check: WriteCheck) -> Iterator[None]:
+    """Run `check` once pacing has let a write through, just before it is sent. It may raise.
+
+    Only the block's first write is checked, since the check would see that write's own effect.
+    """
+    token = _write_checks.set([check])
+    try:
+        yield
+    finally:
+        _write_checks.reset(token)
 
 
 def read_only() -> bool:
@@ -62,6 +78,8 @@ def call(
     most_attempts = _BUSY_ATTEMPTS + (deadline if deadline and is_patient else 0)
     spent, faults, busy, maybe_applied = 0.0, 0, 0, False
     has_renewed = False
+    unused_checks = _write_checks.get()
+    check = unused_checks.pop() if unused_checks and operation.writes else None
     while True:
         pacer.wait_turn(operation.name, operation.rates)
         try:
@@ -69,6 +87,8 @@ def call(
         except AwsError as failure:
             failure.maybe_applied = maybe_applied
             raise
+        if check:
+            check(busy + faults > 0, maybe_applied)
         key = sign_in.access_key
         started = time.monotonic()
         try:

@@ -56,7 +56,8 @@ class Identity:
     account: str
     arn: str
     clock_error: float
-    """Seconds by which this machine's clock is behind AWS's; 0 if too few to matter."""
+    """Seconds by which this machine's clock is behind AWS's. AWS tells the time to the second, so
+    this is the least error that its answer proves."""
 
 
 def region_in_force(session: Session, given: str | None) -> str | None:
@@ -80,6 +81,7 @@ class Aws:
         self, target: Target, pacer: Pacer | None = None, sign_in: SignIn | None = None
     ) -> None:
         self.target = target
+        self.opened_at = time.monotonic()
         self.pacer = pacer or Pacer()
         self.sign_in = sign_in or SignIn()
         self._clients: dict[str, BaseClient] = {}
@@ -137,6 +139,11 @@ class Aws:
     def account(self) -> str | None:
         identity = self.identity
         return identity.account if identity else self._seen_account
+
+    def now(self) -> float:
+        """The time by AWS's clock, which every machine on the team shares."""
+        identity = self.identity
+        return time.time() + (identity.clock_error if identity else 0)
 
     def require_account(self) -> str:
         return self.account or self.identify().result().account
@@ -237,7 +244,11 @@ class Aws:
             setattr(client, method, partial(managed, method, name))
 
     def _ask_sts(self) -> Identity:
-        reply = cast("STSClient", self.client("sts")).get_caller_identity()
-        date = parsedate_tz(reply["ResponseMetadata"]["HTTPHeaders"].get("date", ""))
-        behind = mktime_tz(date) - time.time() if date else 0
-        return Identity(reply["Account"], reply["Arn"], behind if abs(behind) > 5 else 0)
+        client = cast("STSClient", self.client("sts"))
+        asked_at = time.time()
+        reply = client.get_caller_identity()
+        behind = 0.0
+        if date := parsedate_tz(reply["ResponseMetadata"]["HTTPHeaders"].get("date", "")):
+            least, most = mktime_tz(date) - time.time(), mktime_tz(date) + 1 - asked_at
+            behind = min(max(0, least), most)
+        return Identity(reply["Account"], reply["Arn"], behind)

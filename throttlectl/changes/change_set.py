@@ -9,6 +9,7 @@ from throttlectl.changes.setting import Adjustment, Mode, Setting
 from throttlectl.common.errors import Failure, Note, Tone
 
 ACCEPT_LOSS = "--accept-loss"
+FORCE = "--force"
 
 # No vowels and no look-alikes, so an id spells nothing and survives being read aloud.
 _LETTERS = "bcdfghjkmnpqrstvwxz"
@@ -18,6 +19,16 @@ _ALPHABET = _LETTERS + "23456789"
 def new_id() -> str:
     first, *rest = os.urandom(8)
     return _LETTERS[first % len(_LETTERS)] + "".join(_ALPHABET[b % len(_ALPHABET)] for b in rest)
+
+
+@dataclass(frozen=True)
+class Easing:
+    """Marks a step that lifts a kill's step part of the way, as `restore --to` does."""
+
+    step: str
+    """The id of the kill's step."""
+    original: Any
+    """The value from before the kill."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +43,15 @@ class Step:
     undoes: tuple[str, ...] = ()
     """Ids of the steps that this one closes."""
     id: str = field(default_factory=new_id)
+    eases: Easing | None = None
+
+    # The rest is not stored.
     restores: bool = False
-    """It brings a function back from a kill, wholly or in part. Not stored."""
+    """It brings a function back from a kill, wholly or in part."""
+    overwrites: bool = False
+    """If someone has set another value since the preview, it goes ahead and records that one."""
     in_force_since: float | None = None
-    """When the step that this one takes back was made. Not stored."""
+    """When the step that this one takes back was made."""
 
     @property
     def lane(self) -> str:
@@ -44,6 +60,17 @@ class Step:
     @property
     def is_relative(self) -> bool:
         return isinstance(self.setting, Adjustment)
+
+    @property
+    def yields(self) -> bool:
+        """If someone has set another value just before its write, that value stays, and the rest
+        of the lane goes on. A restore treats a deploy's value so, whenever it finds one."""
+        return self.restores and bool(self.undoes)
+
+    @property
+    def is_hurried(self) -> bool:
+        """It must not wait long for a second look at its value."""
+        return self.overwrites or self.mode is Mode.HEAD_START
 
     @property
     def transition(self) -> str:
@@ -71,6 +98,8 @@ class FollowUp:
     plan: "Callable[[], ChangeSet]"
     only_if_blocked: bool = False
     """Its steps clear the way for a write that AWS blocked, which is then tried again."""
+    if_unfinished: str | None = None
+    """What it means for the lane if Ctrl-C comes first, where that matters."""
 
 
 @dataclass
@@ -89,6 +118,14 @@ class ChangeSet:
     regrets: list[tuple[Step, Note]] = field(default_factory=list)
     """Shown with the result, if that step was tried and is not known to have landed."""
     follow_ups: list[FollowUp] = field(default_factory=list)
+    unplanned: list[FollowUp] = field(default_factory=list)
+    """Lanes that are planned only after the question, each just before it is written."""
+    unchanged: list[Step] = field(default_factory=list)
+    """Steps that were left out because the setting has that value already."""
+    question: str | None = None
+    """What to ask, if the number of steps does not say it."""
+    held_state: str = "alone"
+    """How a lane that is held back is left: "alone", or "running"."""
     waivers: frozenset[str] = frozenset()
     stop: bool = False
     """Part of a kill, which `restore` takes back."""
@@ -106,9 +143,10 @@ class ChangeSet:
 
     def add(self, setting: Setting[Any], before: Any, after: Any, **details: Any) -> Step | None:
         """Add a step, unless it would change nothing."""
-        if setting.same(before, after):
-            return None
         step = Step(setting, before, after, **details)
+        if setting.same(before, after):
+            self.unchanged.append(step)
+            return None
         self.steps.append(step)
         return step
 
@@ -132,8 +170,10 @@ class ChangeSet:
         lanes = {lane: at for at, lane in enumerate(dict.fromkeys(s.lane for s in self.steps))}
         self.steps.sort(key=lambda step: (lanes[step.lane], place(step)))
 
-    def follow_up(self, lane: str, plan: "Callable[[], ChangeSet]") -> None:
-        self.follow_ups.append(FollowUp(lane, plan))
+    def follow_up(
+        self, lane: str, plan: "Callable[[], ChangeSet]", if_unfinished: str | None = None
+    ) -> None:
+        self.follow_ups.append(FollowUp(lane, plan, if_unfinished=if_unfinished))
 
     def hold(self, hazard: Hazard) -> None:
         if hazard.waiver not in self.waivers and hazard not in self.hazards:

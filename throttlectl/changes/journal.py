@@ -1,18 +1,34 @@
-"""The local journal: SQLite, private to the user, written before AWS is."""
+"""This machine's copy of the change log: SQLite, private to the user, written before AWS is.
+
+Format 2 is format 1 with a table of events. A step stored in format 1 has a state and no events,
+so its events are worked out from that state as it is read.
+"""
 
 import json
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from throttlectl.changes.records import Change, Entry, State, load_step, store_step
+from throttlectl.aws.parameters import OPEN_ROOT
+from throttlectl.changes.events import Event, Kind, State
+from throttlectl.changes.records import Change, Entry
+from throttlectl.changes.stored_steps import load_step, store_step
 from throttlectl.common.errors import Failure
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LOCK_WAIT_SECONDS = 1.0
 
+_EVENTS_TABLE = """
+TABLE IF NOT EXISTS events (
+    change_id TEXT NOT NULL, step_id TEXT NOT NULL, event TEXT NOT NULL,
+    PRIMARY KEY (change_id, step_id, event)
+)
+"""
+# `state` only picks out the steps to load: it is 'pending' or 'open' while a step is unsettled.
+# `part` is the end of the name of the step's shared record.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS changes (
@@ -27,11 +43,11 @@ CREATE TABLE IF NOT EXISTS steps (
 );
 CREATE INDEX IF NOT EXISTS steps_in_play ON steps (change_id)
     WHERE state IN ('pending', 'open') OR shared;
+CREATE {_EVENTS_TABLE};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-
-_SELECT = """
+_SELECT_STEPS = """
 WITH here AS NOT MATERIALIZED (
     SELECT * FROM changes WHERE region = :region AND (account = :account OR account IS NULL)
 )
@@ -45,6 +61,21 @@ WHERE here.id IN (
 )
 ORDER BY steps.rowid
 """
+_SELECT_EVENTS = """
+SELECT change_id, step_id, event FROM events WHERE change_id IN (SELECT value FROM json_each(?))
+"""
+_EVENTS_OF_FORMAT_1 = {
+    "pending": (),
+    "open": (Kind.APPLIED,),
+    "done": (Kind.APPLIED,),
+    "kept": (Kind.APPLIED, Kind.KEPT),
+    "not-applied": (Kind.ABANDONED,),
+    "undone": (Kind.APPLIED, Kind.UNDONE),
+    "overtaken": (Kind.APPLIED, Kind.DISMISSED),
+    "closed-elsewhere": (Kind.APPLIED, Kind.VANISHED),
+    "expired": (Kind.APPLIED, Kind.EXPIRED),
+    "gone": (Kind.APPLIED, Kind.GONE),
+}
 
 
 class JournalError(Failure):
@@ -63,27 +94,33 @@ class Journal:
     def __init__(self, folder: Path | None = None) -> None:
         self.path = (folder or state_folder()) / "journal.sqlite3"
         # Only what this run changed is written back, so two runs do not undo each other's news.
-        self._stored: dict[Entry, tuple[State, bool]] = {}
+        self._stored: dict[tuple[str, str], tuple[frozenset[Event], str | None]] = {}
 
     def load(self, account: str, region: str, recent: int, ids: Sequence[str]) -> list[Change]:
         """Every change still in play, the `recent` latest, the user's own latest, and `ids`."""
         if not os.path.exists(self.path):
             return []
         query = {"account": account, "region": region, "recent": recent, "ids": json.dumps(ids)}
-        changes: dict[str, Change] = {}
-        with self._connect() as database:
-            for header, mine, step, state, part, shared in database.execute(_SELECT, query):
-                if header not in changes:
-                    changes[header] = Change(**json.loads(header), mine=bool(mine))
-                change = changes[header]
-                entry = Entry(change, load_step(json.loads(step)), State(state), part, bool(shared))
-                change.entries.append(entry)
-                self._stored[entry] = (entry.state, entry.shared)
+        with self._connect(writing=False) as database:
+            rows = database.execute(_SELECT_STEPS, query).fetchall()
+            headers = dict.fromkeys(row[:2] for row in rows)
+            changes = {text: Change(**json.loads(text), mine=bool(mine)) for text, mine in headers}
+            events = _read_events(database, [change.id for change in changes.values()])
+            for header, _, stored_step, state, part, shared in rows:
+                change, step = changes[header], load_step(json.loads(stored_step))
+                key = (change.id, step.id)
+                own = frozenset(events.get(key) or _events_of_format_1(change, state))
+                record = f"{OPEN_ROOT}/{change.id}/{part}" if shared else None
+                # Until the shared records have been read, teammates are taken to know what we do.
+                change.entries.append(
+                    Entry(change, step, own, record, own if shared else frozenset())
+                )
+                self._stored.setdefault(key, (own, record))
         return list(changes.values())
 
     def has_sharing_to_do(self, account: str, region: str, besides: str) -> bool:
         """Whether an earlier run left Parameter Store behind."""
-        with self._connect() as database:
+        with self._connect(writing=False) as database:
             found = database.execute(
                 "SELECT 1 FROM steps JOIN changes ON changes.id = change_id"
                 " WHERE (state IN ('pending', 'open') OR shared)"
@@ -93,36 +130,24 @@ class Journal:
             )
             return found.fetchone() is not None
 
-    def save(self, changes: Iterable[Change]) -> None:
-        """All or nothing."""
+    def save(self, entries: Iterable[Entry]) -> None:
+        """Add what is new about these entries: all of it, or nothing."""
         news = {
-            entry: (entry.state, entry.shared)
-            for change in changes
-            for entry in change.entries
-            if self._stored.get(entry) != (entry.state, entry.shared)
+            entry: (entry.events, entry.record)
+            for entry in entries
+            if self._stored.get(_key(entry)) != (entry.events, entry.record)
         }
         if not news:
             return
-        with self._connect() as database:
-            for entry, (state, shared) in news.items():
-                key = (entry.change.id, entry.step.id)
-                if entry not in self._stored:
-                    _insert(database, entry)
-                    continue
-                database.execute(
-                    "UPDATE changes SET account = ?, header = ? WHERE id = ? AND account IS NULL",
-                    (entry.change.account, json.dumps(entry.change.header()), entry.change.id),
-                )
-                stored_state, stored_shared = self._stored[entry]
-                where = "WHERE change_id = ? AND id = ?"
-                if state != stored_state:
-                    database.execute(f"UPDATE steps SET state = ? {where}", (state, *key))
-                if shared != stored_shared:
-                    database.execute(f"UPDATE steps SET shared = ? {where}", (shared, *key))
-        self._stored |= news
+        with self._connect(writing=True) as database:
+            for change in dict.fromkeys(entry.change for entry in news):
+                _write_change(database, change)
+            for entry, (events, record) in news.items():
+                _write_step(database, entry, events, record)
+        self._stored |= {_key(entry): stored for entry, stored in news.items()}
 
     @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
+    def _connect(self, writing: bool) -> Iterator[sqlite3.Connection]:
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
@@ -131,7 +156,7 @@ class Journal:
                 closing(sqlite3.connect(self.path, timeout=_LOCK_WAIT_SECONDS)) as database,
                 database,
             ):
-                self._prepare(database)
+                self._prepare(database, writing)
                 yield database
         except (OSError, sqlite3.DatabaseError, ValueError, KeyError, TypeError) as error:
             # SQLITE_ERROR is about what is in the file, such as a missing table.
@@ -145,34 +170,64 @@ class Journal:
                 ) from None
             raise JournalError(
                 f"The journal {self.path} is damaged ({error}). Move it aside: "
-                "open changes that were shared come back from Parameter Store."
+                "changes that were shared come back from Parameter Store."
             ) from None
 
-    def _prepare(self, database: sqlite3.Connection) -> None:
+    def _prepare(self, database: sqlite3.Connection, writing: bool) -> None:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
             raise JournalError(
                 f"The journal {self.path} has format {version}, from a newer throttlectl. Upgrade."
             )
-        if version == 0:
+        if version == 0 or (version == 1 and writing):
             database.executescript(_SCHEMA)
+        elif version == 1:
+            # Reading must work on a full disk, so the file is upgraded only by a write.
+            database.executescript(f"PRAGMA temp_store = MEMORY; CREATE TEMP {_EVENTS_TABLE};")
 
 
-def _insert(database: sqlite3.Connection, entry: Entry) -> None:
-    change = entry.change
+def _key(entry: Entry) -> tuple[str, str]:
+    return entry.change.id, entry.step.id
+
+
+def _read_events(
+    database: sqlite3.Connection, change_ids: list[str]
+) -> dict[tuple[str, str], list[Event]]:
+    events = defaultdict(list)
+    for change_id, step_id, text in database.execute(_SELECT_EVENTS, (json.dumps(change_ids),)):
+        kind, *rest = json.loads(text)
+        events[change_id, step_id].append(Event(Kind(kind), *rest))
+    return events
+
+
+def _events_of_format_1(change: Change, state: str) -> list[Event]:
+    later = [Event(kind, None, None) for kind in _EVENTS_OF_FORMAT_1[state]]
+    return [Event(Kind.PLANNED, change.at, change.identity or change.who), *later]
+
+
+def _write_change(database: sqlite3.Connection, change: Change) -> None:
+    header = json.dumps(change.header())
     database.execute(
-        "INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?, ?, ?)",
-        (
-            change.id,
-            change.account,
-            change.region,
-            change.at,
-            change.mine,
-            json.dumps(change.header()),
-        ),
+        "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT DO UPDATE SET account = excluded.account, header = excluded.header"
+        " WHERE account IS NULL",
+        (change.id, change.account, change.region, change.at, change.mine, header),
     )
-    step = json.dumps(store_step(entry.step))
+
+
+def _write_step(
+    database: sqlite3.Connection, entry: Entry, events: frozenset[Event], record: str | None
+) -> None:
+    state = entry.state
+    if entry.is_unsettled and state is not State.PENDING:
+        state = State.OPEN
+    part = record.rpartition("/")[2] if record else 0
     database.execute(
-        "INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, ?, ?)",
-        (change.id, entry.step.id, step, entry.state, entry.part, entry.shared),
+        "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+        " SET state = excluded.state, part = excluded.part, shared = excluded.shared",
+        (*_key(entry), json.dumps(store_step(entry.step)), state, part, record is not None),
+    )
+    database.executemany(
+        "INSERT OR IGNORE INTO events VALUES (?, ?, ?)",
+        [(*_key(entry), json.dumps([e.kind, e.at, e.who, e.seen])) for e in events],
     )

@@ -1,110 +1,50 @@
-"""Write one lane's steps in order, then read them back."""
+"""Write one lane's steps in order. read_back.py then confirms them."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
 from throttlectl.aws import calls
-from throttlectl.aws.errors import AwsError, Unreachable
+from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
-from throttlectl.changes.change_set import Step
-from throttlectl.changes.setting import Adjustment, AlreadySo, Blocked, Mode, read_all
-from throttlectl.common.errors import Failure
-from throttlectl.common.parallel import attempt, each, spawn
+from throttlectl.changes.freshness import Changed, is_stale, look_again
+from throttlectl.changes.live import FEW_SETTINGS
+from throttlectl.changes.outcome import Progress, Status
+from throttlectl.changes.read_back import read_back
+from throttlectl.changes.recorder import Recorder
+from throttlectl.changes.setting import AlreadySo, Blocked, Mode
+from throttlectl.common.errors import Failure, Overtaken
+from throttlectl.common.parallel import each, spawn
 
 _HEAD_START_SECONDS = 1.0
-# Reads can lag a write that AWS has accepted.
-_READ_BACK_PAUSES = (0.0, 0.2, 0.6, 1.5)
 # About 30 s of backing off, for AWS to release what was in the way.
 _CLEARING_ATTEMPTS = 20
 
 
-class Status(StrEnum):
-    PLANNED = "planned"
-    APPLIED = "applied"
-    UNKNOWN = "unknown"
-    FAILED = "failed"
-    NOT_TRIED = "not-tried"
-    NOT_NEEDED = "not-needed"
-    HELD = "held"
-    ROLLED_BACK = "rolled-back"
+@dataclass(frozen=True)
+class Writer:
+    """What all of a change's lanes share."""
 
+    aws: Aws
+    recorder: Recorder
+    stop: threading.Event
+    in_bulk: bool
+    """There are so many lanes that even single reads must keep off the writes' rate limit."""
 
-@dataclass(eq=False)
-class Progress:
-    """Where a step stands. True at every moment, so Ctrl-C can report it as it is."""
-
-    step: Step
-    status: Status = Status.NOT_TRIED
-    error: Failure | None = None
-    accepted: bool = False
-    """AWS answered the write with success."""
-
-
-class Lane:
-    def __init__(self, aws: Aws, work: Sequence[Progress], stop: threading.Event) -> None:
-        self._aws = aws
-        self._work = work
-        self._stop = stop
-
-    def run(self) -> None:
-        early: dict[Progress, Future[None]] = {}
-        spare: list[Progress] = []
-        for batch in self._batches():
-            mode = batch[0].step.mode
-            if mode is Mode.HEAD_START:
-                early[batch[0]] = spawn(self._write, batch)
-            elif mode is Mode.IF_BLOCKED:
-                spare += batch
-            else:
-                wait(early.values(), _HEAD_START_SECONDS)
-                self._write_clearing_the_way(batch, spare)
-                spare = []
-                if mode is Mode.REQUIRED and not self._went_through(batch):
-                    break
-        for future in early.values():
-            future.result()
-        retries = [[item] for item in early if item.error and not self._stop.is_set()]
-        each(self._write, retries)
-        self._read_back(self._work)
-        if any(item.status is Status.FAILED for item in self._work):
-            self._roll_back()
-
-    def _batches(self) -> Iterator[list[Progress]]:
-        for _, group in groupby(self._work, lambda item: (item.step.setting.batch, item.step.mode)):
-            items = list(group)
-            size = items[0].step.setting.batch_size
-            yield from (items[at : at + size] for at in range(0, len(items), size))
-
-    def _write_clearing_the_way(self, batch: list[Progress], spare: list[Progress]) -> None:
-        self._write(batch)
-        if spare and isinstance(batch[0].error, Blocked):
-            for looks in range(_CLEARING_ATTEMPTS):
-                # Auto Scaling may put back what was cleared, so it is cleared before every try.
-                for item in spare:
-                    self._write([item])
-                if any(item.status is Status.FAILED for item in spare):
-                    break
-                self._write(batch)
-                if not isinstance(batch[0].error, Blocked) or self._stop.wait(calls.backoff(looks)):
-                    break
-        else:
-            for item in spare:
-                item.status = Status.NOT_NEEDED
-
-    def _write(self, batch: list[Progress]) -> None:
-        if self._stop.is_set():
+    def write(self, batch: Sequence[Progress]) -> None:
+        if self.stop.is_set():
             return
         was_unknown = batch[0].status is Status.UNKNOWN
         status, error = Status.UNKNOWN, None
         for item in batch:
             item.status = status
         try:
-            type(batch[0].step.setting).write_batch(self._aws, [item.step for item in batch])
+            with calls.before_each_try(partial(self._check_fresh, batch)):
+                type(batch[0].step.setting).write_batch(self.aws, [item.step for item in batch])
         except AlreadySo:
             status = Status.UNKNOWN if was_unknown else Status.NOT_NEEDED
         except Failure as failure:
@@ -112,63 +52,122 @@ class Lane:
             if not (was_unknown or (isinstance(failure, AwsError) and failure.maybe_applied)):
                 status = Status.FAILED
         for item in batch:
-            item.status, item.error, item.accepted = status, error, error is None
+            item.status, item.error = status, error
+            item.accepted = status is Status.UNKNOWN and error is None
+        self.recorder.accepted([item for item in batch if item.accepted])
+
+    def _check_fresh(self, batch: Sequence[Progress], is_retry: bool, maybe_applied: bool) -> None:
+        # A write is retried just when someone else is writing, so then even a recent read is old.
+        due = [
+            item
+            for item in batch
+            if is_stale(item)
+            or (is_retry and item.step.setting.batch and not item.step.is_relative)
+        ]
+        news = look_again(self.aws, due, 0 if self.in_bulk else FEW_SETTINGS) if due else {}
+        for item, found in news.items():
+            if failure := self._objection(
+                item, found, is_alone=len(batch) == 1, ours=maybe_applied
+            ):
+                if not maybe_applied:
+                    raise failure
+                # An earlier try may have landed, which reading back will tell.
+                unsure = AwsError(failure.message)
+                unsure.maybe_applied = True
+                raise unsure
+
+    def _objection(
+        self, item: Progress, found: Changed | Failure, is_alone: bool, ours: bool
+    ) -> Failure | None:
+        """Why the write must not go out. `ours` is true if the new value may be our own doing."""
+        step, setting = item.step, item.step.setting
+        if isinstance(found, Failure):
+            return Failure(f"It could not be read again just before the write. {found}")
+        if setting.same(found.value, step.after):
+            if is_alone and not ours:
+                raise AlreadySo
+            return None
+        if step.overwrites:
+            self.recorder.plan_again(item, found.value)
+            return None
+        if step.yields and not ours and not setting.stops(found.value):
+            item.was_spared = True
+            raise AlreadySo
+        return Overtaken(f"Someone changed it to {setting.show(found.value)}")
+
+
+class Lane:
+    def __init__(
+        self,
+        writer: Writer,
+        work: Sequence[Progress],
+        find_obstacles: Callable[[], list[Progress]] = list,
+    ) -> None:
+        """`find_obstacles` adds IF_BLOCKED steps that were not known when the lane was planned."""
+        self._writer = writer
+        self._work = work
+        self._find_obstacles = find_obstacles
+        self._early: dict[Progress, Future[None]] = {}
+
+    def write(self) -> None:
+        """Returns once the last step has been tried. Steps with a head start may still be going."""
+        obstacles: list[Progress] = []
+        for batch in self._batches():
+            mode = batch[0].step.mode
+            if mode is Mode.HEAD_START:
+                self._early[batch[0]] = spawn(self._writer.write, batch)
+            elif mode is Mode.IF_BLOCKED:
+                obstacles += batch
+            else:
+                wait(self._early.values(), _HEAD_START_SECONDS)
+                self._write_clearing_the_way(batch, obstacles)
+                obstacles = []
+                if mode is Mode.REQUIRED and not self._went_through(batch):
+                    break
+
+    def finish_head_starts(self) -> None:
+        """Wait for them, and give each that failed a second try."""
+
+        def finish(item: Progress) -> None:
+            self._early[item].result()
+            if item.error:
+                self._writer.write([item])
+
+        each(finish, self._early)
+
+    def _batches(self) -> Iterator[list[Progress]]:
+        for _, group in groupby(self._work, lambda item: (item.step.setting.batch, item.step.mode)):
+            items = list(group)
+            size = items[0].step.setting.batch_size
+            yield from (items[at : at + size] for at in range(0, len(items), size))
+
+    def _write_clearing_the_way(self, batch: list[Progress], obstacles: list[Progress]) -> None:
+        write, stop = self._writer.write, self._writer.stop
+        write(batch)
+        if not isinstance(batch[0].error, Blocked):
+            for item in obstacles:
+                item.status = Status.NOT_NEEDED
+            return
+        obstacles = obstacles or self._find_obstacles()
+        for tries in range(_CLEARING_ATTEMPTS if obstacles else 0):
+            for item in obstacles:
+                self._clear(item)
+            if any(item.status is Status.FAILED for item in obstacles):
+                return
+            write(batch)
+            if not isinstance(batch[0].error, Blocked) or stop.wait(calls.backoff(tries)):
+                return
+            obstacles = obstacles + self._find_obstacles()
+
+    def _clear(self, item: Progress) -> None:
+        if item.accepted:
+            # Auto Scaling may have put some back. The record keeps the value that was there first.
+            with suppress(Failure):
+                item.step.setting.write(self._writer.aws, item.step)
+        else:
+            self._writer.write([item])
 
     def _went_through(self, batch: list[Progress]) -> bool:
-        if not batch[0].accepted:
-            self._read_back(batch)
-        return all(item.accepted or item.status is Status.APPLIED for item in batch)
-
-    def _read_back(self, work: Sequence[Progress]) -> None:
-        unsure = [item for item in work if item.status is Status.UNKNOWN]
-        settling = [item for item in unsure if item.accepted]
-        results = each(lambda item: item.step.setting.settle(self._aws, item.step), settling)
-        for item, failure in zip(settling, results, strict=True):
-            if failure:
-                item.error = failure
-                unsure.remove(item)
-        for pause in _READ_BACK_PAUSES:
-            if not unsure or self._stop.wait(pause):
-                return
-            live = read_all(self._aws, [item.step.setting for item in unsure])
-            unsure = [item for item in unsure if not self._judge(item, live[item.step.setting])]
-        for item in unsure:
-            # An error reply and no sign of the write: it did not land. With no reply, it may yet.
-            if not item.accepted and not isinstance(item.error, Unreachable):
-                item.status = Status.FAILED
-
-    def _judge(self, item: Progress, live: object) -> bool:
-        """Update the step from its live value. False means that it is worth another look."""
-        step, setting = item.step, item.step.setting
-        landed: object = live
-        if not isinstance(live, Failure):
-            check: Callable[[], bool | None] = (
-                partial(setting.landed, self._aws, step, live)
-                if isinstance(setting, Adjustment)
-                else partial(setting.same, live, step.after)
-            )
-            landed = attempt(check)
-        if isinstance(landed, Failure):
-            item.error = item.error or Failure(
-                f"AWS accepted it, but reading back failed. {landed}"
-            )
-        elif landed or (landed is None and item.accepted):
-            item.status, item.error = Status.APPLIED, None
-        elif landed is False and item.accepted:
-            item.error = Failure(
-                f"AWS accepted it, but it reads back as {setting.show(live)}. "
-                "Someone may be changing it too."
-            )
-        return landed is not False
-
-    def _roll_back(self) -> None:
-        for item in reversed(self._work):
-            step = item.step
-            if (item.accepted or item.status is Status.APPLIED) and step.setting.all_or_nothing:
-                back = [Progress(replace(step, before=step.after, after=step.before))]
-                item.status = Status.UNKNOWN
-                self._write(back)
-                self._read_back(back)
-                item.error = back[0].error and Failure(f"Putting it back failed. {back[0].error}")
-                outcomes = {Status.APPLIED: Status.ROLLED_BACK, Status.FAILED: Status.APPLIED}
-                item.status = outcomes.get(back[0].status, Status.UNKNOWN)
+        read_back(self._writer.aws, [i for i in batch if not i.accepted], self._writer.stop)
+        fine = (Status.APPLIED, Status.NOT_NEEDED)
+        return all(item.accepted or item.status in fine for item in batch)

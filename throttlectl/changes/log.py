@@ -1,20 +1,30 @@
-"""The journal and the shared records, read as one and kept in step."""
+"""The change log: every step and event that this machine's journal and the team's records hold.
 
+Reading only ever adds. Whatever either store knows of a step is joined into one entry.
+"""
+
+import getpass
+import json
+import re
+import socket
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from throttlectl.aws import parameters
 from throttlectl.aws.calls import answer_within
 from throttlectl.aws.errors import Denied
+from throttlectl.aws.parameters import CLOSED_ROOT, OPEN_ROOT, Parameter
 from throttlectl.aws.session import Aws
-from throttlectl.changes import shared
+from throttlectl.changes.events import Event, Kind
 from throttlectl.changes.journal import Journal, JournalError
-from throttlectl.changes.records import Change, Entry, State
+from throttlectl.changes.records import Change, Entry
+from throttlectl.changes.shared_format import change_id_in
 from throttlectl.common.errors import Failure, NotFound
 from throttlectl.common.parallel import attempt, each, spawn
 from throttlectl.common.text import did_you_mean
 
-_SHARING_SECONDS = 3.0
+SHARING_SECONDS = 3.0
 
 
 class ChangeLog:
@@ -26,12 +36,17 @@ class ChangeLog:
         self.journal_problem: JournalError | None = None
         self.reading_problem: Failure | None = None
         self.unreadable_records: dict[str, Failure] = {}
+        self.open_records: dict[str, set[str]] = defaultdict(set)
+        """By change, the names of its records that were read or written under the open root."""
+        self.unarchived: set[str] = set()
+        """The changes to which this run has added an event that the closed records lack."""
         self._changes: dict[str, Change] = {}
+        self._lock = threading.RLock()
 
     @property
     def changes(self) -> list[Change]:
         """Oldest first."""
-        return sorted(self._changes.values(), key=lambda change: change.at)
+        return sorted(self._changes.copy().values(), key=lambda change: change.at)
 
     @property
     def entries(self) -> list[Entry]:
@@ -49,32 +64,38 @@ class ChangeLog:
         return bool(self.reading_problem or self.unreadable_records)
 
     def load(self, recent: int = 0, ids: Sequence[str] = ()) -> "ChangeLog":
-        # The journal is read first: a step that it calls shared is then already in the listing.
+        """Read what is open, this machine's `recent` latest changes, and `ids`."""
         self.aws.identify()
         spawn(self.aws.client, "ssm")
-        account = self.aws.require_account()
-        self._load_journal(account, recent, ids)
-        try:
-            with answer_within(_SHARING_SECONDS):
-                values = parameters.list_parameters(self.aws)
-                values |= self._look_again(self.entries, values)
-        except Failure as failure:
-            self.reading_problem = Failure(
-                f"Changes made or closed on other machines could not be read. {failure}"
-            )
-            return self
-        if unseen := {name.split("/")[2] for name in values} - self._changes.keys():
-            self._load_journal(account, 0, sorted(unseen))
-        self._merge(self.entries, values)
+        # The journal is read first: a step that it calls shared is then already in the listing.
+        self._load_journal(recent, ids)
+        self._load_open_records()
+        self.load_closed([id_ for id_ in ids if not self.open_records.get(id_)])
         return self
 
-    def refresh(self, entries: Iterable[Entry]) -> None:
-        """Learn whether someone has closed these since they were loaded or shared."""
-        names = {shared.parameter_name(entry) for entry in entries if entry.shared}
-        with answer_within(_SHARING_SECONDS):
-            values = attempt(parameters.get_parameters, self.aws, sorted(names))
-        if not isinstance(values, Failure):
-            self._merge([e for e in self.entries if shared.parameter_name(e) in names], values)
+    def load_closed(self, ids: Iterable[str]) -> None:
+        """Learn who closed these changes, if anyone has and the role may read that."""
+        paths = [f"{CLOSED_ROOT}/{id_}" for id_ in set(ids) if re.fullmatch(r"[a-z0-9-]+", id_)]
+        with answer_within(SHARING_SECONDS):
+            found = each(lambda path: parameters.list_parameters(self.aws, path), paths)
+        for records in found:
+            if not isinstance(records, Failure):
+                self.take_in_closed(records)
+
+    def closed_records(self) -> dict[str, Parameter]:
+        """All that the team has closed lately, for `take_in_closed`."""
+        with answer_within(SHARING_SECONDS):
+            return parameters.list_parameters(self.aws, CLOSED_ROOT)
+
+    def take_in_closed(self, records: Mapping[str, Parameter]) -> list[Failure]:
+        """Returns why any of them could not be read. That hides no open change."""
+        if records:
+            self._load_journal(0, [change_id_in(name) for name in records])
+        decoded = [self._decode(name, record) for name, record in records.items()]
+        for change in decoded:
+            if isinstance(change, Change):
+                self._join(change)
+        return [failure for failure in decoded if isinstance(failure, Failure)]
 
     def find(self, id_: str) -> Change:
         if id_ in self._changes:
@@ -88,122 +109,145 @@ class ChangeLog:
         doubts = "".join(f" {problem}" for problem in self.problems)
         return NotFound(f"{message}{doubts} See what there is:", self.aws.command("history"))
 
-    def add(self, change: Change) -> None:
-        self._changes[change.id] = change
-
     def is_verified(self, entry: Entry) -> bool:
         """False if someone else may have closed it, or it may be another account's."""
         if not entry.shared:
             return entry.change.account is not None
-        return (
-            not self.reading_problem and shared.parameter_name(entry) not in self.unreadable_records
-        )
+        return not self.reading_problem and entry.record not in self.unreadable_records
 
     def unreadable_parts(self, change_id: str) -> dict[str, Failure]:
-        prefix = f"{parameters.ROOT}/{change_id}/"
-        return {
-            name: why for name, why in self.unreadable_records.items() if name.startswith(prefix)
-        }
+        records = self.unreadable_records.items()
+        return {name: why for name, why in records if change_id_in(name) == change_id}
 
-    def close(self, step_ids: Iterable[str]) -> None:
+    def add(self, change: Change) -> None:
+        self._changes[change.id] = change
+
+    def event(self, kind: Kind) -> Event:
+        """One that this run's user causes, now."""
+        identity = self.aws.identity
+        return Event(kind, round(self.aws.now(), 3), identity.arn if identity else local_user())
+
+    def note(self, entries: Iterable[Entry], event: Event) -> None:
+        """Add the event to each of these entries that has none of its kind."""
+        with self._lock:
+            for entry in entries:
+                if not entry.event(event.kind):
+                    entry.events |= {event}
+                    if event.kind is not Kind.VANISHED:
+                        self.unarchived.add(entry.change.id)
+
+    def note_observed(self, entry: Entry, kind: Kind, at: float | None = None) -> None:
+        """Add an event that this run found out about, and did not cause."""
+        seen = json.dumps(entry.live, sort_keys=True) if kind is Kind.REPLACED else None
+        self.note([entry], Event(kind, at or round(self.aws.now(), 3), None, seen))
+
+    def entries_of(self, step_ids: Iterable[str]) -> list[Entry]:
         wanted = set(step_ids)
-        for entry in self.entries if wanted else ():
-            if entry.step.id in wanted:
-                entry.state = State.UNDONE
+        return [entry for entry in self.entries if entry.step.id in wanted] if wanted else []
 
     def save(self) -> bool:
         """Write the journal, and say whether that worked."""
         try:
-            self.journal.save(self.changes)
+            with self._lock:
+                self.journal.save(self.entries)
         except JournalError as error:
             self.journal_problem = error
             return False
         return True
 
-    def publish(self, changes: Iterable[Change]) -> Failure | None:
-        """Bring Parameter Store up to date with these changes; the first error, if any."""
-        parts: dict[str, list[Entry]] = defaultdict(list)
-        for change in changes:
-            for entry in change.entries:
-                parts[shared.parameter_name(entry)].append(entry)
-        stale = [
-            entries
-            for name, entries in parts.items()
-            if any(entry.is_open != entry.shared for entry in entries)
-            and name not in self.unreadable_records
-            and (entries[0].change.account is not None or entries[0].change.is_new)
-        ]
-        with answer_within(_SHARING_SECONDS):
-            results = each(self._publish_part, stale, workers=3)
-        return next((result for result in results if result), None)
-
-    def sync(self) -> Failure | None:
-        """Store everything that this run found out, here and in Parameter Store."""
-        self.save()
-        problem = self.publish(self.changes)
-        self.save()
-        return problem
-
-    def _publish_part(self, entries: list[Entry]) -> None:
-        if any(entry.shared and entry.is_open for entry in entries):
-            # A rewrite must not bring back steps that someone closed since we last looked.
-            name = shared.parameter_name(entries[0])
-            self._merge(entries, parameters.get_parameters(self.aws, [name]))
-            if name in self.unreadable_records:
-                return
-        shared.publish_part(self.aws, entries)
-
-    def _load_journal(self, account: str, recent: int, ids: Sequence[str]) -> None:
+    def _load_journal(self, recent: int, ids: Sequence[str]) -> None:
+        account = self.aws.require_account()
         try:
-            for change in self.journal.load(account, self.aws.region, recent, ids):
-                self._changes.setdefault(change.id, change)
+            with self._lock:
+                for change in self.journal.load(account, self.aws.region, recent, ids):
+                    self._join(change, from_journal=True)
         except JournalError as error:
             self.journal_problem = error
 
-    def _look_again(self, entries: list[Entry], listed: dict[str, str]) -> dict[str, str]:
-        """A listing can lag a write, so a record is asked for by name before it counts as gone."""
-        expected = {shared.parameter_name(e) for e in entries if e.shared and e.is_open}
+    def _load_open_records(self) -> None:
+        expected = [entry for entry in self.entries if entry.shared]
         try:
-            return parameters.get_parameters(self.aws, sorted(expected - listed.keys()))
+            with answer_within(SHARING_SECONDS):
+                records = parameters.list_parameters(self.aws, OPEN_ROOT)
+                records |= self._look_again(expected, records)
+        except Failure as failure:
+            self.reading_problem = Failure(
+                f"Changes made or closed on other machines could not be read. {failure}"
+            )
+            return
+        if records:
+            # Another run on this machine may have recorded more since the journal was read.
+            self._load_journal(0, sorted({change_id_in(name) for name in records}))
+        published: dict[Entry, frozenset[Event]] = defaultdict(frozenset)
+        for name, record in sorted(records.items(), key=lambda item: item[1].written_at):
+            change = self._decode(name, record)
+            if isinstance(change, Failure):
+                self.unreadable_records[name] = change
+                continue
+            self.open_records[change.id].add(name)
+            for ours, theirs in self._join(change):
+                published[ours] |= theirs.events
+                ours.change.account = change.account
+                if ours.record not in self.unreadable_records:
+                    ours.record, ours.published = name, published[ours]
+        self._note_missing([entry for entry in expected if entry not in published])
+
+    def _look_again(
+        self, expected: list[Entry], listed: Mapping[str, Parameter]
+    ) -> dict[str, Parameter]:
+        """A listing can lag a write, so a record is asked for by name before it counts as gone."""
+        names = {entry.record for entry in expected if entry.record and entry.is_in_play}
+        try:
+            return parameters.get_parameters(self.aws, sorted(names - listed.keys()))
         except Denied:
             return {}
 
-    def _merge(self, known: list[Entry], values: dict[str, str]) -> None:
-        present: set[Entry] = set()
-        for name, value in values.items():
-            from throttlectl.changes.shared_reader import decode
-
-            part = attempt(decode, name, value, self.aws.require_account(), self.aws.region)
-            if isinstance(part, Failure):
-                self.unreadable_records[name] = part
-            else:
-                present.update(self._adopt(part))
-        for entry in sorted(known, key=lambda entry: entry not in present):
-            if entry in present:
-                # A teammate's run puts back a step that we gave up on, if it landed after all.
-                is_back = not (entry.shared or entry.change.mine)
-                if entry.state is State.CLOSED_ELSEWHERE or (
-                    entry.state is State.NOT_APPLIED and is_back
-                ):
-                    entry.state = State.PENDING
-                entry.shared, entry.change.account = True, self.aws.account
-            elif entry.shared and entry.change.account is None:
-                # Closed, or shared in another account: either way not ours to touch.
+    def _note_missing(self, entries: list[Entry]) -> None:
+        """These were among the open records, and are no longer."""
+        missing = []
+        for entry in entries:
+            if entry.change.account is None:
+                # It was closed, or shared in another account. Either way it is not ours to touch.
                 self._changes.pop(entry.change.id, None)
-            elif entry.shared and shared.parameter_name(entry) not in self.unreadable_records:
-                entry.shared = False
-                if entry.is_open:
-                    entry.state = State.CLOSED_ELSEWHERE
+            elif entry.record not in self.unreadable_records:
+                self.open_records[entry.change.id].discard(entry.record or "")
+                entry.record, entry.published = None, frozenset()
+                missing.append(entry)
+        self.load_closed(entry.change.id for entry in missing if entry.is_in_play)
+        for entry in missing:
+            # Someone may have given up on a step just before it landed. Then it is still open.
+            if entry.is_in_play and not entry.event(Kind.ABANDONED):
+                self.note([entry], Event(Kind.VANISHED, None, None))
 
-    def _adopt(self, part: Change) -> list[Entry]:
-        """Our entries for the part's steps, adding those that are new to us."""
-        steps, part.entries = part.entries, []
-        change = self._changes.setdefault(part.id, part)
-        ours = {entry.step.id: entry for entry in change.entries}
-        for entry in steps:
-            if entry.step.id not in ours:
-                entry.change = change
-                ours[entry.step.id] = entry
-                change.entries.append(entry)
-        change.entries.sort(key=lambda entry: entry.part)
-        return [ours[entry.step.id] for entry in steps]
+    def _decode(self, name: str, record: Parameter) -> Change | Failure:
+        from throttlectl.changes.shared_reader import decode
+
+        return attempt(decode, name, record.value, self.aws.require_account(), self.aws.region)
+
+    def _join(self, found: Change, from_journal: bool = False) -> list[tuple[Entry, Entry]]:
+        """Add what `found` knows. Returns our entry for each of its own, in pairs."""
+        theirs, found.entries = found.entries, []
+        pairs = []
+        with self._lock:
+            change = self._changes.setdefault(found.id, found)
+            ours = {entry.step.id: entry for entry in change.entries}
+            for entry in theirs:
+                if entry.step.id in ours:
+                    ours[entry.step.id].events |= entry.events
+                elif from_journal or not change.mine:
+                    # The journal has every step that this machine made, so any other is forged.
+                    entry.change = change
+                    ours[entry.step.id] = entry
+                    change.entries.append(entry)
+                else:
+                    continue
+                pairs.append((ours[entry.step.id], entry))
+        return pairs
+
+
+def local_user() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = "unknown"
+    return f"{user}@{socket.gethostname()}"

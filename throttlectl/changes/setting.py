@@ -1,15 +1,11 @@
 """A setting is one addressable limit. A new kind of limit is one new subclass."""
 
-import importlib
-import pkgutil
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
-import throttlectl.limits
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import each
@@ -19,8 +15,6 @@ if TYPE_CHECKING:
     from throttlectl.changes.change_set import ChangeSet, Step
 
 V = TypeVar("V")
-
-_KINDS: dict[str, type["Setting[Any]"]] = {}
 
 
 class Mode(StrEnum):
@@ -49,21 +43,17 @@ class Setting(ABC, Generic[V]):
     and no tuple. None is "not set", which is a value like any other."""
 
     kind: ClassVar[str]
-    """PACKAGE.NAME, for a class in limits/PACKAGE/settings.py. Stored: never rename."""
+    """Its name in the table in kinds.py. Stored: never rename."""
     value_type: ClassVar[Any]
     """What values from a shared record are validated against."""
     undo_mode: ClassVar[Mode] = Mode.REQUIRED
     all_or_nothing: ClassVar[bool] = False
     """If a later step of the lane fails, this one is put back at once."""
     batch_size: ClassVar[int] = 1
+    has_bulk_read: ClassVar[bool] = False
     restore_order: ClassVar[int] = 0
     """Its place among its lane's steps when capacity comes back. Steps that tighten go first, in
     the opposite order."""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        if "kind" in vars(cls):
-            _KINDS[cls.kind] = cls
 
     @property
     @abstractmethod
@@ -98,12 +88,25 @@ class Setting(ABC, Generic[V]):
         return [setting.read(aws) for setting in settings]
 
     @classmethod
+    def read_bulk(cls, aws: Aws, settings: Sequence[Self]) -> Sequence[V | Failure]:
+        """If `has_bulk_read`: many values, without the rate limit that writes draw on."""
+        return cls.read_batch(aws, settings)
+
+    @classmethod
     def write_batch(cls, aws: Aws, steps: Sequence["Step"]) -> None:
         for step in steps:
             step.setting.write(aws, step)
 
     def settle(self, aws: Aws, step: "Step") -> None:
         """Wait for a write that AWS has accepted to take effect."""
+
+    @classmethod
+    def settle_all(cls, aws: Aws, steps: Sequence["Step"]) -> list[Failure | None]:
+        return each(lambda step: step.setting.settle(aws, step), steps)
+
+    def stops(self, value: V) -> bool:
+        """Whether this value lets nothing through."""
+        return False
 
     def same(self, one: V, other: V) -> bool:
         return one == other
@@ -142,27 +145,3 @@ class Adjustment(Setting[V]):
     @abstractmethod
     def reverse(self, step: "Step", live: V) -> V:
         """The value that takes `step` back, starting from `live`."""
-
-
-def setting_class(kind: str) -> type[Setting[Any]]:
-    """Raises KeyError for a kind that this release does not know."""
-    if kind not in _KINDS:
-        package = kind.partition(".")[0]
-        if any(
-            m.name == package and m.ispkg for m in pkgutil.iter_modules(throttlectl.limits.__path__)
-        ):
-            importlib.import_module(f"throttlectl.limits.{package}.settings")
-    return _KINDS[kind]
-
-
-def read_all(aws: Aws, settings: Iterable[Setting[Any]]) -> dict[Setting[Any], Any]:
-    """Each setting's live value, or the Failure that hid it, in one round of calls."""
-    batches: dict[Hashable, list[Setting[Any]]] = defaultdict(list)
-    for setting in dict.fromkeys(settings):
-        batches[setting if setting.batch is None else setting.batch].append(setting)
-    results = each(lambda batch: type(batch[0]).read_batch(aws, batch), batches.values())
-    return {
-        setting: values if isinstance(values, Failure) else values[position]
-        for batch, values in zip(batches.values(), results, strict=True)
-        for position, setting in enumerate(batch)
-    }

@@ -1,35 +1,22 @@
-"""Turn recorded steps into the change set that takes them back."""
+"""Choose the changes that an `undo` means, and plan the change set that takes them back."""
 
-import time
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from throttlectl.account.model import Account
-from throttlectl.changes.change_set import ChangeSet, Hazard, Step
+from throttlectl.changes.change_set import FORCE, ChangeSet, Hazard
+from throttlectl.changes.events import Kind, State
 from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.reconcile import reconcile
-from throttlectl.changes.records import Change, Entry, State
-from throttlectl.changes.setting import Adjustment, Mode, Setting
-from throttlectl.changes.shared import parameter_name
+from throttlectl.changes.records import Change
+from throttlectl.changes.reversals import FORCEABLE, LeftAlone, can_be_undone, plan_reversals
 from throttlectl.common.errors import Failure, Refused
 from throttlectl.common.parallel import each
-from throttlectl.common.text import moment, span
+from throttlectl.common.text import listing, span
 
-FORCE = "--force"
 _LATEST_SECONDS = 12 * 3600
-_FORCEABLE = (State.OVERTAKEN, State.CLOSED_ELSEWHERE)
 
 
-class LeftAlone(Refused):
-    """Someone has changed the value since."""
-
-    def __init__(self, setting: Setting[Any], why: str, command: str) -> None:
-        super().__init__(f"{setting} was left alone: {why}", command)
-        self.setting = setting
-
-
-def latest_change(change_log: ChangeLog) -> Change:
+def latest_changes(change_log: ChangeLog) -> list[Change]:
     """What a bare `undo` means. It never reaches past the user's latest change."""
     mine = [change for change in change_log.changes if change.mine]
     if not mine:
@@ -37,82 +24,51 @@ def latest_change(change_log: ChangeLog) -> Change:
     latest = mine[-1]
     # An undo is run again to finish it. After a restore, only the rest of one's own kill is meant.
     is_rerun = latest.action == "undo"
-    reach = (
-        change_log.changes if is_rerun else [change for change in mine if not change.undoes][-1:]
-    )
-    change = next((c for c in reach if c.id in latest.undoes and _has_open(c)), latest)
-    if not _has_open(change):
+    reach = change_log.changes if is_rerun else [c for c in mine if not c.undoes][-1:]
+    meant = [change for change in reach if change.id in latest.undoes] or [latest]
+    changes = [change for change in meant if any(entry.is_in_play for entry in change.entries)]
+    if not changes:
+        state = f"is not open: it is {latest.state}"
+        if latest.undoes:
+            state = "is not open: it took another change back"
         raise change_log.not_on_record(
-            f"Your latest change, {change.id} ({change.title}), is not open: it is "
-            f"{change.state}. To undo another, give its id."
+            f"Your latest change, {latest.id} ({latest.title}), {state}. "
+            "To undo another, give its id."
         )
-    if (age := time.time() - (latest if is_rerun else change).at) > _LATEST_SECONDS:
+    age = change_log.aws.now() - (latest if is_rerun else changes[0]).at
+    if age > _LATEST_SECONDS:
         raise Refused(
-            f"Your latest change ({change.title}) is {span(age)} old. To undo it, give its id:",
-            change_log.aws.command("undo", change.id),
+            f"Your latest change ({changes[0].title}) is {span(age)} old. To undo it, give its id:",
+            change_log.aws.command("undo", *(change.id for change in changes)),
         )
-    return change
+    return changes
 
 
-def plan_undo(change_log: ChangeLog, change: Change, waivers: frozenset[str]) -> ChangeSet:
-    if change.undoes:
-        raise Failure(
-            f"{change.id} is itself an undo ({change.title}). Make that change again instead."
-        )
-    entries = [entry for entry in change.entries if can_be_undone(entry, FORCE in waivers)]
-    if not entries:
-        forceable = any(entry.state in _FORCEABLE for entry in change.entries)
-        message = f"{change.id} ({change.title}) is {change.state}, so there is nothing to undo."
-        if forceable:
-            force = change_log.aws.command("undo", change.id, force=True)
-            raise Failure(f"{message} To write its old values anyway:", force)
-        raise Failure(message)
-    change_set = ChangeSet("undo", f"{change.id} ({change.title})", waivers=waivers, urgent=True)
+def plan_undo(
+    change_log: ChangeLog, changes: Sequence[Change], waivers: frozenset[str]
+) -> ChangeSet:
+    """The changes may be given in any order. Each setting goes straight to its oldest value."""
+    force = FORCE in waivers
+    refusals = {change: why for change in changes if (why := _refusal(change_log, change, force))}
+    wanted = sorted(set(changes) - refusals.keys(), key=lambda change: change.at)
+    if not wanted:
+        raise next(iter(refusals.values()))
+    entries = [e for change in wanted for e in change.entries if can_be_undone(e, force)]
     reconcile(change_log, entries)
-    add_reversals(change_log, entries, change_set)
-    change_set.put_in_order()
-    for entry in change.entries:
+    change_set = plan_reversals(change_log, entries, waivers)
+    change_set.subject = listing(f"{change.id} ({change.title})" for change in wanted)
+    change_set.problems += refusals.values()
+    # The user has now been told that these were replaced. A kill stays until restored or kept.
+    told = [p.entry for p in change_set.problems if isinstance(p, LeftAlone)]
+    replaced = [entry for entry in told if entry.state is State.OVERTAKEN and entry.is_in_play]
+    change_log.note(replaced, change_log.event(Kind.DISMISSED))
+    for entry in (entry for change in wanted for entry in change.entries):
         if entry.state is State.DONE:
             change_set.note(f"{entry.step.setting} cannot be put back.")
+    change_set.put_in_order()
+    _guard_stops_from_elsewhere(change_log, change_set)
     review(change_log, change_set)
     return change_set
-
-
-def can_be_undone(entry: Entry, force: bool) -> bool:
-    return entry.is_open or entry.state is State.KEPT or _is_kept_or_forced(entry, force)
-
-
-def add_reversals(change_log: ChangeLog, entries: Sequence[Entry], change_set: ChangeSet) -> None:
-    """Add the steps that take back `entries`, which are reconciled and oldest first."""
-    by_setting: dict[Setting[Any], list[Entry]] = defaultdict(list)
-    for entry in reversed(entries):
-        by_setting[entry.step.setting].append(entry)
-    change_set.undoes = list(dict.fromkeys(entry.change.id for entry in entries))
-    for entry in change_log.entries:
-        # Asking to take a step back settles that the run which recorded it is over.
-        if entry.in_flight and (entry.change.mine or entry.change.id in change_set.undoes):
-            entry.state = State.NOT_APPLIED
-    known_parts = {parameter_name(entry) for entry in change_log.entries}
-    for id_ in change_set.undoes:
-        parts = change_log.unreadable_parts(id_).items()
-        change_set.problems += [why for name, why in parts if name not in known_parts]
-    unreadable_lanes = set()
-    for setting, stack in by_setting.items():
-        if error := next((entry.error for entry in stack if entry.error), None):
-            change_set.problems.append(Failure(f"{setting} could not be read. {error}"))
-            if setting.undo_mode is Mode.REQUIRED:
-                unreadable_lanes.add(setting.lane)
-        elif chain := _chain(change_log, stack, change_set):
-            _add_reversal(change_log, chain, change_set)
-    change_set.steps = [step for step in change_set.steps if step.lane not in unreadable_lanes]
-    # While part of a lane is refused, the later change that is in the way must stay whole.
-    refused = {p.setting.lane for p in change_set.problems if isinstance(p, LeftAlone)}
-    asked = {entry.step.id for entry in entries}
-    change_set.also_closes = [
-        step
-        for step in change_set.also_closes
-        if step.lane not in refused or asked.issuperset(step.undoes)
-    ]
 
 
 def review(change_log: ChangeLog, change_set: ChangeSet) -> None:
@@ -125,106 +81,33 @@ def review(change_log: ChangeLog, change_set: ChangeSet) -> None:
             change_set.steps = [other for other in change_set.steps if other.lane != step.lane]
 
 
-def _has_open(change: Change) -> bool:
-    return any(entry.is_open for entry in change.entries)
-
-
-def _is_kept_or_forced(entry: Entry, force: bool) -> bool:
-    may_be_kept = entry.state is State.PENDING and entry.state_once_applied is State.KEPT
-    return may_be_kept or (force and entry.state in _FORCEABLE)
-
-
-def _chain(change_log: ChangeLog, stack: list[Entry], change_set: ChangeSet) -> list[Entry]:
-    """The entries on one setting that can be taken back together, top first."""
-    force = FORCE in change_set.waivers
-    candidates = [entry for entry in stack if can_be_undone(entry, force=False)]
-    top = next((e for e in candidates if e.covered_by not in candidates), None)
-    if top is None and force:
-        top = next((entry for entry in stack if entry.state in _FORCEABLE), None)
-    if top is None:
-        _report_closed(change_log, stack[0], change_set)
-        return []
-    chain = [top]
-    while below := next(
-        (e for e in candidates if e.is_explained and e.covered_by is chain[-1]), None
-    ):
-        chain.append(below)
-    if top.step.is_relative:
-        return chain
-    if (
-        top.is_explained
-        and top.covered_by
-        and top.step.setting.same(top.live, chain[-1].step.before)
-    ):
-        # Later changes have put it back by hand. They go too: alone, they would undo to its value.
-        while above := chain[0].covered_by:
-            chain.insert(0, above)
-    elif not force and (top.covered_by or not top.is_explained):
-        _report_closed(change_log, top, change_set)
-        return []
-    return chain
-
-
-def _add_reversal(change_log: ChangeLog, chain: list[Entry], change_set: ChangeSet) -> None:
-    top, setting = chain[0], chain[0].step.setting
-    is_counter = isinstance(setting, Adjustment)
-    step = Step(
-        setting,
-        before=top.live,
-        after=setting.reverse(top.step, top.live)
-        if isinstance(setting, Adjustment)
-        else chain[-1].step.before,
-        mode=setting.undo_mode,
-        expires_at=top.step.expires_at,
-        undoes=tuple(entry.step.id for entry in chain),
-        id=f"{top.step.id}-undo",
-        in_force_since=top.change.at,
-    )
-    if setting.same(step.before, step.after):
-        change_set.also_closes.append(step)
-        if top.change.id not in change_set.undoes:
-            change_set.note(f"{setting} is already back at {setting.show(step.after)}.")
-        return
-    change_set.steps.append(step)
-    doubt = None
-    if is_counter and top.state is State.PENDING:
-        doubt = f"It cannot be told whether {top.change.id} reached {setting}."
-    elif not change_log.is_verified(top):
-        doubt = (
-            f"Someone may have closed {top.change.id} already: its shared record cannot be read."
-            if top.shared
-            else f"{top.change.id} was made while STS was down, perhaps in another account."
+def _refusal(change_log: ChangeLog, change: Change, force: bool) -> Failure | None:
+    if change.undoes:
+        return Failure(
+            f"{change.id} is itself an undo ({change.title}). Make that change again instead."
         )
-    if doubt:
-        change_set.hold(Hazard(step.lane, doubt, f"Put {setting.resource} back anyway?", FORCE))
+    if any(can_be_undone(entry, force) for entry in change.entries):
+        return None
+    message = f"{change.id} ({change.title}) is {change.state}, so there is nothing to undo."
+    if any(entry.state in FORCEABLE for entry in change.entries):
+        forced = change_log.aws.command("undo", change.id, force=True)
+        return Failure(f"{message} To write its old values anyway:", forced)
+    return Failure(message)
 
 
-def _covered(change_log: ChangeLog, entry: Entry, later: Change) -> LeftAlone:
-    return LeftAlone(
-        entry.step.setting,
-        f"{later.who} changed it again in {later.id} "
-        f"({later.title}). Add {FORCE}, or undo that first:",
-        change_log.aws.command("undo", later.id),
-    )
-
-
-def _report_closed(change_log: ChangeLog, entry: Entry, change_set: ChangeSet) -> None:
-    step, setting = entry.step, entry.step.setting
-    if entry.state is State.EXPIRED:
-        change_set.note(f"{setting} ended by itself at {moment(step.expires_at or 0)}.")
-    elif entry.state is State.GONE:
-        change_set.warn(f"{setting} no longer exists, so there is nothing to put back.")
-    elif entry.covered_by and not setting.same(entry.live, step.before):
-        change_set.problems.append(_covered(change_log, entry, entry.covered_by.change))
-    elif entry.state in (State.NOT_APPLIED, State.UNDONE) or setting.same(entry.live, step.before):
-        if step.mode is not Mode.IF_BLOCKED:
-            change_set.note(f"{setting} needs no putting back: it is {setting.show(entry.live)}.")
-    else:
-        change_set.problems.append(
-            LeftAlone(
-                setting,
-                f"someone has changed it to {setting.show(entry.live)}. "
-                f"To put back {setting.show(step.before)} anyway:",
-                change_log.aws.command("undo", entry.change.id, force=True),
+def _guard_stops_from_elsewhere(change_log: ChangeLog, change_set: ChangeSet) -> None:
+    """Anyone who can write a parameter can write a record, in anyone's name."""
+    guarded = set()
+    for step in change_set.steps:
+        setting = step.setting
+        if not setting.stops(step.after) or step.lane in guarded:
+            continue
+        if foreign := [e.change for e in change_log.entries_of(step.undoes) if not e.change.mine]:
+            guarded.add(step.lane)
+            message = (
+                f"This stops something: it sets {setting} to {setting.show(step.after)}. The "
+                f"record of {foreign[0].id} was not written on this machine, and may be false. "
+                f"Check with {foreign[0].person}, whose name is on it."
             )
-        )
+            question = f"Trust that record for {setting.resource}?"
+            change_set.hold(Hazard(step.lane, message, question, FORCE))

@@ -91,7 +91,9 @@ _TARGET = {
 _WRITING = {
     "dry_run": _switch_option("--dry-run", help_="Show what would change, and change nothing."),
     "yes": _switch_option("--yes", "-y", help_="Do not ask. This never waives a guard."),
-    "reason": _text_option("--reason", "TEXT", "Why, for whoever reads the history.", _reason),
+    "reason": _text_option(
+        "--reason", "TEXT", "Why. The whole team can read it in the history.", _reason
+    ),
     "keep": _switch_option("--keep", help_="The change is meant to stay: do not leave it open."),
 }
 _COMMON: dict[Access, dict[str, Any]] = {

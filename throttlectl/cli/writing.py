@@ -1,17 +1,22 @@
 """The conversation around a change: preview, question, progress and result."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from throttlectl.aws.calls import require_writable
 from throttlectl.changes.change_set import ChangeSet, Hazard, Step
-from throttlectl.changes.executor import Executor, Outcome, rehearse
-from throttlectl.changes.lanes import Progress, Status
+from throttlectl.changes.executor import Executor
+from throttlectl.changes.interrupts import Hangups
+from throttlectl.changes.outcome import Outcome, Status, rehearse
 from throttlectl.cli.run import Run
 from throttlectl.cli.views import change_report
 from throttlectl.common.errors import Exit, Failure, Note, Refused
-from throttlectl.common.text import count
+from throttlectl.common.text import count, listing
 from throttlectl.output.blocks import Block, Format
+
+# With more lanes than this behind one waiver, they get one question between them.
+_MOST_SEPARATE_QUESTIONS = 3
 
 
 def apply(run: Run, change_set: ChangeSet) -> Exit:
@@ -24,18 +29,21 @@ def apply(run: Run, change_set: ChangeSet) -> Exit:
         _report(run, outcome, [*heading, *preview, *change_report.rehearsal(outcome)])
         return outcome.exit_code
     require_writable()
-    asks = bool(change_set.steps) and not options.yes
-    if change_set.steps:
+    is_previewed = bool(change_set.steps or change_set.unplanned)
+    asks = is_previewed and not options.yes
+    if is_previewed:
         _tell(run, *heading, *change_report.preview(change_set, Format.TABLE))
         if asks:
             _confirm(run, change_set)
         _tell(run, "")
     run.has_written = True
-    executor = Executor(run.change_log, change_set, _Operator(run), options.reason)
-    outcome = executor.apply(preview_is_old=asks)
-    # A log on a full disk, or Ctrl-C now, must not cost the true exit code.
-    with suppress(OSError, KeyboardInterrupt):
-        _conclude(run, outcome, heading)
+    operator, hangups = _Operator(run, change_set), Hangups()
+    with hangups.deferred():
+        executor = Executor(run.change_log, change_set, operator, options.reason, hangups)
+        outcome = executor.apply(preview_is_old=asks)
+        # A log on a full disk, a closed terminal or Ctrl-C now must not cost the true exit code.
+        with suppress(OSError, KeyboardInterrupt):
+            _conclude(run, outcome, heading, is_previewed)
     return outcome.exit_code
 
 
@@ -45,11 +53,12 @@ def _tell(run: Run, *blocks: Block) -> None:
         run.console.tell(*blocks)
 
 
-def _conclude(run: Run, outcome: Outcome, heading: list[Block]) -> None:
+def _conclude(run: Run, outcome: Outcome, heading: list[Block], is_previewed: bool) -> None:
     console, change_set = run.console, outcome.change_set
-    console.activity.clear()
-    if not change_set.steps:
-        _tell(run, *heading, *change_set.notes)
+    with suppress(OSError):
+        console.activity.clear()
+    if not is_previewed:
+        _tell(run, *heading, *change_report.few_of(change_set.notes))
         heading = []
     elif console.is_one_screen and console.format is Format.TABLE:
         heading = []
@@ -76,23 +85,44 @@ def _confirm(run: Run, change_set: ChangeSet) -> None:
         raise Refused(
             f"There is no terminal to confirm in, so nothing was changed. Add --yes{waivers}."
         )
-    if not run.console.ask(f"Make {count(len(change_set.steps), 'change')}?"):
+    question = change_set.question or f"Make {count(len(change_set.steps), 'change')}?"
+    if not run.console.ask(question):
         raise Refused("Not confirmed, so nothing was changed.")
 
 
 class _Operator:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, change_set: ChangeSet) -> None:
         self._run = run
-        self._untold: list[Progress] = []
+        self._previewed = set(change_set.hazards)
+        self._unplanned = len(change_set.unplanned)
 
-    def consents_to(self, hazard: Hazard) -> bool:
+    def consents_to(self, hazards: Sequence[Hazard], outcome: Outcome) -> list[Hazard]:
         console = self._run.console
+        unseen = [hazard for hazard in hazards if hazard not in self._previewed]
+        _tell(self._run, *change_report.warnings(unseen))
         if not console.can_ask:
-            return False
+            return []
         # Whoever hesitates here should know that the rest did not wait.
-        console.tell(*change_report.so_far(self._untold))
-        self._untold = []
-        return console.ask(hazard.question)
+        console.tell(*change_report.so_far(outcome.work))
+        by_waiver: dict[str, list[Hazard]] = defaultdict(list)
+        for hazard in hazards:
+            by_waiver[hazard.waiver].append(hazard)
+        return [hazard for alike in by_waiver.values() for hazard in self._ask_about(alike)]
+
+    def _ask_about(self, hazards: list[Hazard]) -> list[Hazard]:
+        console = self._run.console
+        lanes = list(dict.fromkeys(hazard.lane for hazard in hazards))
+        if len(lanes) > _MOST_SEPARATE_QUESTIONS:
+            console.tell(f"Held back, for reasons like those above: {listing(lanes, most=30)}.")
+            question = f"Go ahead with all {len(lanes):,}, as {hazards[0].waiver} would?"
+            return hazards if console.ask(question) else []
+        granted, refused = [], set()
+        for hazard in hazards:
+            if hazard.lane not in refused and console.ask(hazard.question):
+                granted.append(hazard)
+            else:
+                refused.add(hazard.lane)
+        return granted
 
     def show_way_back(self, problem: Failure, steps: list[Step]) -> None:
         aws = self._run.aws
@@ -100,9 +130,12 @@ class _Operator:
         text = f"{problem} Going ahead without it. Save the way back:"
         _tell(self._run, Note(text, tuple(filter(None, commands)), "warning"))
 
-    def watch(self, work: list[Progress], done: Callable[[float], bool]) -> None:
-        self._untold = self._untold + work
-        label = "Writing and reading back" if work else "Finishing"
-        with self._run.console.activity.progress(label, len(work)) as task:
+    def watch(self, outcome: Outcome, done: Callable[[float], bool]) -> None:
+        # Drawing fails once the terminal has closed, and the writes must go on all the same.
+        with suppress(OSError), self._run.console.activity.progress("Writing") as task:
             while not done(0.1):
-                task.done = sum(i.status not in (Status.NOT_TRIED, Status.UNKNOWN) for i in work)
+                work = list(outcome.work)
+                lanes = {item.step.lane for item in work}
+                waiting = {item.step.lane for item in work if item.status is Status.NOT_TRIED}
+                task.done, task.total = len(lanes - waiting), max(len(lanes), self._unplanned)
+                task.label = "Writing" if task.done < task.total else "Reading back"

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
@@ -113,6 +114,20 @@ def parse_span(text: str) -> int:
     if not re.fullmatch(r"([0-9]{1,9}[dhms])+", compact):
         raise UsageError(f"{text!r} is not a length of time. Write it like 90s, 15m, 1h30m or 2d.")
     return sum(int(amount) * _UNITS[unit] for amount, unit in re.findall(r"(\d+)(\D)", compact))
+
+
+def parse_time(text: str) -> float:
+    """A moment typed in ISO 8601, as UTC unless it says otherwise, or as a length of time ago."""
+    typed = text.strip()
+    if not re.match(r"[0-9]{4}-", typed):
+        return time.time() - parse_span(typed)
+    try:
+        parsed = datetime.fromisoformat(typed.upper().removesuffix(" UTC"))
+    except ValueError:
+        raise UsageError(
+            f"{text!r} is not a time. Write it like 2027-01-04T09:00Z, or 12h."
+        ) from None
+    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
 
 
 def moment(epoch: float) -> str:

@@ -13,9 +13,10 @@ from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.session import Aws
 from throttlectl.aws.sources import record_lifetime
 from throttlectl.aws.usage_plans import UsagePlan, get_counts, list_plans
+from throttlectl.changes.events import State
 from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.reconcile import problems_of, reconcile
-from throttlectl.changes.records import Change, State
+from throttlectl.changes.records import Change
 from throttlectl.common.errors import Failure, NotFound
 from throttlectl.common.parallel import attempt, each, spawn
 from throttlectl.findings import metrics

@@ -11,7 +11,8 @@ from throttlectl.aws.functions import Pool
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
 from throttlectl.aws.usage_plans import Counts, UsagePlan
-from throttlectl.changes.records import Change, Entry, State
+from throttlectl.changes.events import State
+from throttlectl.changes.records import Change, Entry
 from throttlectl.changes.setting import Setting
 from throttlectl.common.errors import Failure
 from throttlectl.limits.alarms.tables import TableUse

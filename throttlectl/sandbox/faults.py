@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Literal, get_args
 
-from throttlectl.common.bucket import TokenBucket
+from throttlectl.sandbox.bucket import SimulatedBucket
 from throttlectl.sandbox import iam
 from throttlectl.sandbox.call import AwsError, Call, Json
 
@@ -102,7 +102,7 @@ class Faults:
             self.throttled = 0
             self.policy = self.before_call = self.after_call = None
             self._injected: list[Fault] = []
-            self._buckets: dict[tuple[str, str, str], TokenBucket] = {}
+            self._buckets: dict[tuple[str, str, str], SimulatedBucket] = {}
             self._cleared.set()
             self._cleared = threading.Event()
 
@@ -154,7 +154,7 @@ class Faults:
             now = monotonic()
             for group in groups:
                 key = (call.region, service, group)
-                if not self._buckets.setdefault(key, TokenBucket(*limits[group])).take(now):
+                if not self._buckets.setdefault(key, SimulatedBucket(*limits[group])).take(now):
                     self.throttled += 1
                     return False
         return True

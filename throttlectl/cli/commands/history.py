@@ -1,5 +1,6 @@
 """`history`, `undo` and `keep`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -8,68 +9,109 @@ from throttlectl.cli.command import AcceptLoss, Force, command
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run, waivers
 from throttlectl.common.errors import Exit, Failure, Note
+from throttlectl.output.blocks import Format
 
 app = new_app()
 
-ChangeId = Annotated[str | None, typer.Argument(metavar="[ID]", help="A change's id.")]
+_USUAL_ROWS = 20
 
 
-@command(app, "history", "reads", "history", "history --open -o json", "history k7m2qx9d")
+@command(
+    app,
+    "history",
+    "reads",
+    "history",
+    "history --open -o json",
+    "history --since 12h -o markdown",
+    "history k7m2qx9d",
+)
 def history(
     run: Run,
-    id_: ChangeId = None,
-    only_open: Annotated[bool, typer.Option("--open", help="Only open changes.")] = False,
+    id_: Annotated[str | None, typer.Argument(metavar="[ID]", help="A change's id.")] = None,
+    only_open: Annotated[
+        bool, typer.Option("--open", help="Only open changes, and kills that no longer hold.")
+    ] = False,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Made or closed since: 12h, or 2027-01-04T09:00Z."),
+    ] = None,
     rows: Annotated[
-        int,
-        typer.Option(min=1, max=10**6, metavar="N", help="How many to show, besides open ones."),
-    ] = 20,
+        int | None,
+        typer.Option(
+            min=1,
+            max=10**6,
+            metavar="N",
+            help=f"How many, besides open ones. Default: {_USUAL_ROWS}, or all with --since.",
+        ),
+    ] = None,
 ) -> None:
-    """List changes, newest first, or show one step by step.
+    """List the team's changes, newest first, or show one step by step.
 
-    It holds this machine's changes and everyone's open ones, checked against AWS.
+    It holds everyone's last 30 days, and this machine's older changes. Open ones are checked
+    against AWS, and always shown.
     """
-    from throttlectl.changes.reconcile import problems_of, reconcile
+    from throttlectl.aws.errors import Denied
+    from throttlectl.changes.history import choose, read_history
     from throttlectl.cli.views.history_report import change_document, change_table, details
+    from throttlectl.common.text import parse_time
 
-    change_log = run.change_log.load(rows, [] if id_ is None else [id_])
-    reconcile(change_log)
-    change_log.sync()
+    start = None if since is None else parse_time(since)
+    most = rows or (_USUAL_ROWS if since is None else 10**6)
+    with_closed = id_ is None and not only_open
+    with run.console.activity.progress("Reading the team's changes"):
+        found = read_history(run.change_log, 0 if only_open else most, id_, with_closed)
     if id_ is not None:
-        change = change_log.find(id_)
+        change = run.change_log.find(id_)
         run.show(change_document(change), *details(run, change))
     else:
-        changes = [
-            change
-            for position, change in enumerate(reversed(change_log.changes))
-            if change.open_entries or (position < rows and not only_open)
-        ]
+        changes = choose(run.change_log.changes, start, 0 if only_open else most)
         empty = "No change is open." if only_open else "No change is on record."
-        table = change_table(changes, "None could be read." if change_log.problems else empty)
+        is_unsure = run.change_log.problems or found.closed_problem
+        is_for_now = run.console.format is Format.TABLE and sys.stdout.isatty()
+        table = change_table(changes, "None could be read." if is_unsure else empty, is_for_now)
         run.show([change_document(change) for change in changes], table)
-    run.could_not_read(*problems_of(change_log))
+    if found.closed_problem:
+        text = f"Changes that were closed on other machines are not shown. {found.closed_problem}"
+        if isinstance(found.closed_problem, Denied):
+            run.console.tell(Note(text, tone="warning"))
+        else:
+            run.could_not_read(text)
+    run.could_not_read(*found.problems)
 
 
-@command(app, "undo", "writes", "undo", "undo k7m2qx9d --dry-run", "undo k7m2qx9d --force --yes")
+@command(
+    app,
+    "undo",
+    "writes",
+    "undo",
+    "undo k7m2qx9d --dry-run",
+    "undo k7m2qx9d --force --yes",
+)
 def undo(
-    run: Run, id_: ChangeId = None, force: Force = False, accept_loss: AcceptLoss = False
+    run: Run,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Changes' ids, in any order.")
+    ] = None,
+    force: Force = False,
+    accept_loss: AcceptLoss = False,
 ) -> Exit:
-    """Take a change back.
+    """Take changes back.
 
     With no ID, that is your latest change here, if it is still open and under 12 hours old.
     A value that someone has changed since is left alone.
     """
-    from throttlectl.changes.undo import latest_change, plan_undo
+    from throttlectl.changes.sharing import Publisher
+    from throttlectl.changes.undo import latest_changes, plan_undo
 
+    given = waivers(accept_loss=accept_loss, force=force)
     with run.console.activity.progress("Checking what would come back"):
-        change_log = run.change_log.load(ids=[] if id_ is None else [id_])
+        change_log = run.change_log.load(ids=ids or [])
         try:
-            change = latest_change(change_log) if id_ is None else change_log.find(id_)
-            change_set = plan_undo(
-                change_log, change, waivers(accept_loss=accept_loss, force=force)
-            )
+            changes = [change_log.find(id_) for id_ in ids] if ids else latest_changes(change_log)
+            change_set = plan_undo(change_log, changes, given)
         except Failure:
             if not run.options.dry_run:
-                change_log.sync()
+                Publisher(change_log).sync()
             raise
     return run.apply(change_set)
 
@@ -83,22 +125,26 @@ def keep(
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Accepted; keep never asks.")] = False,
 ) -> Exit:
-    """Close a change that is meant to stay. No limit is touched.
+    """Close a change, and let its limits stay as they are now.
 
-    It stops showing as open, and its shared record is removed. This machine can still undo it
-    by id.
+    It stops showing as open, and can still be undone by id. For a kill that a deploy has
+    overridden, this accepts the deploy's value.
     """
     from throttlectl.changes.keep import keep_change
+    from throttlectl.changes.sharing import Publisher
+    from throttlectl.cli.views.change_report import history_denial
     from throttlectl.cli.views.history_report import change_document
 
     change_log = run.change_log.load(ids=[id_])
-    change = change_log.find(id_)
-    problem = keep_change(change_log, change, dry_run)
-    undo_command = run.aws.command("undo", change.id)
+    change, publisher = change_log.find(id_), Publisher(change_log)
+    problem = keep_change(change_log, publisher, change, dry_run)
+    is_replaced = bool(change.replaced_entries) or change.state == "overtaken"
     text = f"{'Would keep' if dry_run else 'Kept'} {change.id} ({change.title})."
-    run.show(
-        change_document(change), Note(f"{text} This machine can still undo it:", (undo_command,))
-    )
+    if is_replaced:
+        text += " What has replaced its values stays."
+    undo_command = run.aws.command("undo", change.id, force=is_replaced)
+    run.show(change_document(change), Note(f"{text} To undo it all the same:", (undo_command,)))
+    run.console.tell(*history_denial(publisher.history_denial))
     if problem:
         run.could_not_read(f"Teammates still see it as open. Run this again. {problem}")
     return Exit.DONE

@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from throttlectl.aws.session import Aws
-from throttlectl.changes.change_set import ChangeSet, Step
-from throttlectl.changes.executor import Outcome
-from throttlectl.changes.lanes import Progress, Status
+from throttlectl.changes.change_set import ChangeSet, Hazard, Step
+from throttlectl.changes.events import State
 from throttlectl.changes.log import ChangeLog
-from throttlectl.changes.records import State
+from throttlectl.changes.outcome import Outcome, Progress, Status
 from throttlectl.changes.setting import Mode
-from throttlectl.common.errors import Exit, Note, Tone
-from throttlectl.common.text import listing
+from throttlectl.common.errors import Exit, Failure, Note, Tone
+from throttlectl.common.text import count, listing
 from throttlectl.output.blocks import Block, Format, Lines, Table
 
 _STATUSES: dict[Status, tuple[str, Tone]] = {
@@ -25,6 +25,10 @@ _STATUSES: dict[Status, tuple[str, Tone]] = {
     Status.ROLLED_BACK: ("put back", "warning"),
 }
 _MOST_NAMES_IN_A_COMMAND = 5
+# Beyond these, a change is summed up. JSON, TSV and Markdown always list every step.
+_MOST_RESOURCES_LISTED = 10
+_MOST_NOTES = 30
+_NOTES_IN_A_SUMMARY = 5
 
 
 def heading(aws: Aws, change_set: ChangeSet) -> list[Block]:
@@ -34,11 +38,27 @@ def heading(aws: Aws, change_set: ChangeSet) -> list[Block]:
 def preview(change_set: ChangeSet, format_: Format) -> list[Block]:
     rows: list[tuple[Step, str, Tone]] = [(s, _caveat(s), "plain") for s in change_set.steps]
     notes = [
-        *change_set.notes,
-        *(Note(f"Warning: {h.message}", h.commands, "bad") for h in change_set.hazards),
-        *(problem.note for problem in change_set.problems),
+        *few_of(change_set.notes),
+        *warnings(change_set.hazards),
+        *few_of([problem.note for problem in change_set.problems]),
     ]
     return [*step_blocks(rows, format_), *([""] if rows and notes else []), *notes]
+
+
+def warnings(hazards: Sequence[Hazard]) -> list[Note]:
+    return few_of([Note(f"Warning: {h.message}", h.commands, "bad") for h in hazards])
+
+
+def few_of(notes: Sequence[Note], most: int = _MOST_NOTES) -> list[Note]:
+    """All of them, unless they would flood the screen. Then the gravest few, and a count."""
+    if len(notes) <= most:
+        return list(notes)
+    gravest_first = sorted(notes, key=lambda note: (note.tone != "bad", note.tone != "warning"))
+    shown, rest = gravest_first[:_NOTES_IN_A_SUMMARY], gravest_first[_NOTES_IN_A_SUMMARY:]
+    grave = sum(note.tone in ("bad", "warning") for note in rest)
+    among = f", {count(grave, 'warning')} among them" if grave else ""
+    text = f"{len(rest):,} more notes are not shown{among}. With -o json, all are listed."
+    return [*shown, Note(text, tone="warning" if grave else "quiet")]
 
 
 def rehearsal(outcome: Outcome) -> list[Block]:
@@ -57,12 +77,13 @@ def result(outcome: Outcome, format_: Format) -> list[Block]:
     if not outcome.work:
         return ["Nothing to change."] if outcome.exit_code is Exit.DONE else []
     rows = [(item.step, *_STATUSES[item.status]) for item in outcome.work]
-    return [*step_blocks(rows, format_), "", *_afterwords(outcome)]
+    return [*step_blocks(rows, format_), "", *few_of(_afterwords(outcome))]
 
 
 def trouble(change_log: ChangeLog, outcome: Outcome) -> list[Block]:
     """Everything that kept the outcome from being whole, for stderr."""
-    notes = _failures(outcome) + _regrets(outcome) + _not_stopped(outcome) + _held(outcome, "Left")
+    notes = few_of(_failures(outcome)) + few_of(_regrets(outcome)) + _held(outcome, "Left")
+    notes += _spared(outcome) + history_denial(outcome.history_denial)
     if outcome.interrupted:
         notes.append(Note("Interrupted.", tone="warning"))
     if outcome.changed and (problem := outcome.sharing_problem):
@@ -77,10 +98,15 @@ def trouble(change_log: ChangeLog, outcome: Outcome) -> list[Block]:
     return list(notes)
 
 
+def history_denial(denial: Failure | None) -> list[Note]:
+    text = f"It is closed, but will be missing from your teammates' history. {denial}"
+    return [Note(text, tone="warning")] if denial else []
+
+
 def way_back(change_log: ChangeLog, outcome: Outcome) -> list[Block]:
     change_set, command = outcome.change_set, _undo_command(change_log, outcome)
     if change_set.undoes and any(
-        e.is_open for e in change_log.entries if e.change.id in change_set.undoes
+        e.is_in_play for e in change_log.entries if e.change.id in change_set.undoes
     ):
         is_partial = outcome.changed and outcome.exit_code is not Exit.DONE
         return ["What was not put back stays open. Run this again to finish."] if is_partial else []
@@ -115,6 +141,7 @@ def document(change_log: ChangeLog, outcome: Outcome, dry_run: bool) -> dict[str
         ],
         "problems": [str(problem) for problem in change_set.problems],
         "notes": [note.text for note in change_set.notes + _afterwords(outcome)],
+        "shared": outcome.is_shared,
         "undo": _undo_command(change_log, outcome),
     }
 
@@ -130,7 +157,9 @@ def step_document(step: Step) -> dict[str, Any]:
     }
 
 
-def step_blocks(rows: Sequence[tuple[Step, str, Tone]], format_: Format) -> list[Block]:
+def step_blocks(
+    rows: Sequence[tuple[Step, str, Tone]], format_: Format, in_full: bool = False
+) -> list[Block]:
     """Steps, each with a remark. For people they are plain lines, which need no slow import."""
     if not rows:
         return []
@@ -140,6 +169,8 @@ def step_blocks(rows: Sequence[tuple[Step, str, Tone]], format_: Format) -> list
             for s, remark, _ in rows
         ]
         return [Table(("Resource", "Setting", "Before", "After", "Status"), cells)]
+    if not in_full and len({step.lane for step, _, _ in rows}) > _MOST_RESOURCES_LISTED:
+        return [_summary(rows)]
     label_width = max(len(step.setting.label) for step, _, _ in rows)
     value_width = max(len(step.transition) for step, _, _ in rows)
     by_resource: dict[str, list[tuple[str, Tone]]] = defaultdict(list)
@@ -149,6 +180,25 @@ def step_blocks(rows: Sequence[tuple[Step, str, Tone]], format_: Format) -> list
     return [Lines([(resource, "strong"), *lines]) for resource, lines in by_resource.items()]
 
 
+def _summary(rows: Sequence[tuple[Step, str, Tone]]) -> Lines:
+    """One line for each kind of step and how it went."""
+    alike: dict[tuple[str, str, Tone], list[Step]] = defaultdict(list)
+    for step, remark, tone in rows:
+        alike[step.setting.kind, remark, tone].append(step)
+    resources = list(dict.fromkeys(step.setting.resource for step, _, _ in rows))
+    lines: list[tuple[str, Tone]] = [(listing(resources, most=3), "strong")]
+    for (_, remark, tone), steps in alike.items():
+        # "trigger orders" and "trigger jobs" are both a "trigger".
+        by_position = zip(*(step.setting.label.split() for step in steps), strict=False)
+        common = takewhile(lambda words: len(set(words)) == 1, by_position)
+        label = " ".join(words[0] for words in common) or "setting"
+        befores = {step.setting.show(step.before) for step in steps}
+        afters = {step.setting.show(step.after) for step in steps}
+        before, after = (next(iter(v)) if len(v) == 1 else "various" for v in (befores, afters))
+        lines.append((f"  {len(steps):,} x {label}  {before} -> {after}  {remark}".rstrip(), tone))
+    return Lines(lines)
+
+
 def _caveat(step: Step) -> str:
     if not step.reversible:
         return "cannot be undone"
@@ -156,7 +206,7 @@ def _caveat(step: Step) -> str:
 
 
 def _afterwords(outcome: Outcome) -> list[Note]:
-    applied = {item.step.id for item in outcome.work if item.status is Status.APPLIED}
+    applied = {item.planned_id for item in outcome.work if item.status is Status.APPLIED}
     notes = [
         note
         for step, note in outcome.change_set.afterwords
@@ -178,30 +228,28 @@ def _failures(outcome: Outcome) -> list[Note]:
 
 
 def _regrets(outcome: Outcome) -> list[Note]:
-    missed = {i.step.id for i in outcome.work if i.status in (Status.FAILED, Status.UNKNOWN)}
+    missed = {
+        i.planned_id
+        for i in outcome.work
+        if i.status in (Status.FAILED, Status.UNKNOWN, Status.NOT_TRIED)
+    }
     return [note for step, note in outcome.change_set.regrets if step.id in missed]
 
 
-def _not_stopped(outcome: Outcome) -> list[Note]:
-    """A kill's other steps may be done, which must not read as a stop."""
-    names = [
-        item.step.lane
-        for item in outcome.work
-        if outcome.change_set.action == "kill"
-        and item.step.setting.kind == "functions.reserved"
-        and item.status in (Status.FAILED, Status.UNKNOWN, Status.NOT_TRIED)
-    ]
-    return [Note(f"Not known to be stopped: {', '.join(names)}.", tone="bad")] if names else []
+def _spared(outcome: Outcome) -> list[Note]:
+    spared = [str(item.step.setting) for item in outcome.work if item.was_spared]
+    text = f"Left alone, because someone has just set another value: {listing(spared, most=30)}."
+    return [Note(text, tone="warning")] if spared else []
 
 
 def _held(outcome: Outcome, verb: str) -> list[Note]:
     lanes_by_waiver: dict[str, dict[str, None]] = defaultdict(dict)
     for hazard in outcome.held:
         lanes_by_waiver[hazard.waiver][hazard.lane] = None
-    state = "running" if outcome.change_set.action == "kill" else "alone"
+    state = outcome.change_set.held_state
     return [
         Note(
-            f"{verb} {state}: {', '.join(lanes)}. To go ahead all the same, add {waiver}.",
+            f"{verb} {state}: {listing(lanes, most=30)}. To go ahead all the same, add {waiver}.",
             tone="bad",
         )
         for waiver, lanes in lanes_by_waiver.items()

@@ -3,25 +3,36 @@
 import time
 from typing import Any
 
-from throttlectl.changes.records import Change
+from throttlectl.changes.events import Kind, State
+from throttlectl.changes.records import Change, person_of
 from throttlectl.cli.run import Run
 from throttlectl.common.errors import Note, Tone
 from throttlectl.common.text import iso, moment, span
 from throttlectl.output.blocks import Block, Cell, Table
 
+_CLOSED_BY_SOMEONE = (Kind.UNDONE, Kind.KEPT)
 
-def change_table(changes: list[Change], empty: str) -> Table:
-    rows = [
-        (
-            change.id,
-            Cell(iso(change.at), f"{span(time.time() - change.at)} ago"),
-            Cell(change.who, person(change)),
-            change.title,
-            Cell(change.state, change.state, _tone(change.state)),
-            change.reason,
+
+def change_table(changes: list[Change], empty: str, is_for_now: bool = True) -> Table:
+    """`is_for_now` is false if it may be read later, when "5m ago" would no longer be true."""
+    rows = []
+    for change in changes:
+        when = f"{span(time.time() - change.at)} ago" if is_for_now else moment(change.at)
+        state = change.state
+        closing = change.closing_event
+        if closing and closing.who and closing.kind in _CLOSED_BY_SOMEONE:
+            state += f" by {person_of(closing.who)}"
+            state += f", {moment(closing.at)}" if closing.at and not is_for_now else ""
+        rows.append(
+            (
+                change.id,
+                Cell(iso(change.at), when),
+                Cell(change.who, change.person),
+                change.title,
+                Cell(change.state, state, _tone(change.state)),
+                change.reason,
+            )
         )
-        for change in changes
-    ]
     return Table(("Id", "When", "Who", "Change", "State", "Reason"), rows, empty)
 
 
@@ -37,7 +48,14 @@ def change_document(change: Change) -> dict[str, Any]:
         }
         for entry in change.entries
     ]
-    return change.header() | {"at": iso(change.at), "state": change.state, "steps": steps}
+    closing = change.closing_event
+    return change.header() | {
+        "at": iso(change.at),
+        "state": change.state,
+        "closed_at": iso(closing.at) if closing and closing.at else None,
+        "closed_by": closing.who if closing else None,
+        "steps": steps,
+    }
 
 
 def details(run: Run, change: Change) -> list[Block]:
@@ -49,18 +67,18 @@ def details(run: Run, change: Change) -> list[Block]:
         f"{moment(change.at)}, by {change.who} as {change.identity or 'an unknown identity'}",
         f"Reason: {change.reason or 'none given'}",
         "",
-        *step_blocks(rows, run.console.format),
+        *step_blocks(rows, run.console.format, in_full=True),
     ]
-    if change.open_entries:
+    closing = change.closing_event
+    if closing and closing.at and closing.who and closing.kind in _CLOSED_BY_SOMEONE:
+        blocks += ["", f"Closed at {moment(closing.at)}, by {closing.who}."]
+    elif change.needs_attention:
         commands = (run.aws.command("undo", change.id), run.aws.command("keep", change.id))
-        blocks += ["", Note("To take it back, or to let it stay:", commands)]
+        blocks += ["", Note("To take it back, or to let things stay as they are:", commands)]
     return blocks
 
 
-def person(change: Change) -> str:
-    """Who made it, without their machine."""
-    return change.who.partition("@")[0]
-
-
 def _tone(state: str) -> Tone:
-    return "warning" if state in ("open", "unknown") else "plain"
+    if state == State.OVERRIDDEN:
+        return "bad"
+    return "warning" if state in (State.OPEN, "unknown") else "plain"

@@ -12,7 +12,6 @@ from throttlectl.account.series import NOW_MINUTES, last_happened
 from throttlectl.aws.alarms import Alarm
 from throttlectl.cli.run import Run
 from throttlectl.cli.views import frame_words
-from throttlectl.cli.views.history_report import person
 from throttlectl.cli.views.remedy_words import remedy_note
 from throttlectl.cli.views.shed_report import shedding_document
 from throttlectl.common.errors import Failure, Note, Tone
@@ -186,5 +185,5 @@ def _changes(frame: Frame, most: int) -> list[Block]:
     for change in changes[:most]:
         reason = textwrap.shorten(change.reason or "no reason given", _REASON_CHARACTERS)
         age = span(frame.window.now - change.at)
-        blocks.append(f"  {change.id}  {change.title}, {age} ago by {person(change)}: {reason}")
+        blocks.append(f"  {change.id}  {change.title}, {age} ago by {change.person}: {reason}")
     return blocks

@@ -15,7 +15,6 @@ from throttlectl.account.readings import (
 )
 from throttlectl.account.series import NOW_MINUTES
 from throttlectl.cli.views.frame_words import pool_words, remainder_words, state, top_user_words
-from throttlectl.cli.views.history_report import person
 from throttlectl.common.errors import Tone
 from throttlectl.common.text import count, listing, percent, printable, span
 from throttlectl.output.live_parts import (
@@ -246,7 +245,7 @@ def _changes(frame: Frame, width: int | None, live: bool) -> list[Line]:
     changes = list(reversed(frame.changes or []))
     for change in changes[:2] if live else changes:
         age = span(max(0, frame.window.now - change.at))
-        text = f"* {change.title}, {age} ago by {person(change)} ({change.id})"
+        text = f"* {change.title}, {age} ago by {change.person} ({change.id})"
         text = printable(text + (f": {change.reason}" if change.reason else ""))
         lines.append(
             [(text if not width or len(text) <= width else text[: width - 1] + "…", "warning")]

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from throttlectl.changes.records import Entry, State
+from throttlectl.changes.events import State
+from throttlectl.changes.records import Entry
 from throttlectl.common.text import count, span
 from throttlectl.findings.findings import Finding
 from throttlectl.findings.rules.pool import ask_for_more

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from throttlectl.aws.apis import DEFAULT_KEY, NO_THROTTLE, Kind, Throttle
 from throttlectl.aws.usage_plans import MOST_REQUESTS, Counts
-from throttlectl.changes.records import State
+from throttlectl.changes.events import State
 from throttlectl.common.text import moment
 from throttlectl.findings.findings import Finding
 from throttlectl.findings.rules.wording import who_when_why

@@ -8,6 +8,7 @@ from throttlectl.changes.log import ChangeLog
 from throttlectl.common.errors import Failure, NotFound, Refused, UsageError
 from throttlectl.limits.brakes.guard import guard_steps
 from throttlectl.limits.functions.names import FunctionName, explaining_absence
+from throttlectl.limits.functions.reservations import confirmed_reservation
 from throttlectl.limits.functions.settings import Provisioned, Reservation
 from throttlectl.limits.triggers.following import follow_cap
 
@@ -23,12 +24,11 @@ def plan_reservation(
         change_set = ChangeSet("concurrency unset", name, waivers=waivers)
     else:
         change_set = ChangeSet("concurrency set", f"{name} {cap}", waivers=waivers)
-        account.function(name)
         account.provisioned(name)
         account.pool()
         account.pipes()
     with explaining_absence(aws, name):
-        reserved = account.reservation(name).get()
+        reserved = confirmed_reservation(account, name, LOOKUP_SECONDS)
     if function.qualifier:
         change_set.warn(f"A reservation covers all of {name}, not only {function}.")
     if reserved == 0:

@@ -1,20 +1,22 @@
 """A function's reserved and provisioned concurrency."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 from throttlectl.account.model import LOOKUP_SECONDS, Account
 from throttlectl.account.own_triggers import own_triggers
 from throttlectl.aws import functions
-from throttlectl.aws.errors import AwsError
+from throttlectl.aws.errors import AwsError, Denied
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.quotas import quota_increase_command
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard, Step
 from throttlectl.changes.setting import Blocked, Mode, Setting
 from throttlectl.common.errors import Failure
-from throttlectl.common.parallel import attempt
+from throttlectl.common.parallel import attempt, each
 from throttlectl.common.text import listing
 from throttlectl.limits.brakes.brake import Brake, is_lower
 from throttlectl.limits.brakes.guard import BrakingSetting
@@ -32,6 +34,7 @@ class Reservation(BrakingSetting[int | None]):
     kind = "functions.reserved"
     value_type = int | None
     restore_order = 1
+    has_bulk_read = True
 
     @property
     def resource(self) -> str:
@@ -43,6 +46,19 @@ class Reservation(BrakingSetting[int | None]):
 
     def read(self, aws: Aws) -> int | None:
         return functions.get_reservation(aws, self.function)
+
+    @classmethod
+    def read_bulk(cls, aws: Aws, settings: Sequence[Self]) -> list[int | Failure | None]:
+        def read(setting: Self) -> int | None:
+            try:
+                return functions.get_function(aws, setting.function)[1]
+            except Denied:  # GetFunction also downloads code, so many roles lack it.
+                return setting.read(aws)
+
+        return each(read, settings)
+
+    def stops(self, value: int | None) -> bool:
+        return value == 0
 
     def write(self, aws: Aws, step: Step) -> None:
         try:

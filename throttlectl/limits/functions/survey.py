@@ -1,6 +1,5 @@
 """A kill's first round of reads. It imports little, so that the rest loads while they are out."""
 
-import time
 from collections.abc import Sequence
 
 from throttlectl.account.async_events import AsyncEvents
@@ -11,7 +10,6 @@ EDGE_REGION = "us-east-1"
 # Up to this many functions, every check goes out at once, needed or not, to save round trips.
 # Beyond it, Lambda's 15 calls a second cost more than the round trips do.
 EAGER_FUNCTIONS = 2
-_TIME_TO_SEND_SECONDS = 0.015
 
 
 def start_survey(account: Account, names: Sequence[str]) -> None:
@@ -27,8 +25,6 @@ def start_survey(account: Account, names: Sequence[str]) -> None:
             if account.aws.region == EDGE_REGION:
                 account.versions(name)
     account.pipes()
-    # Whatever runs next would hold the interpreter while these calls are still being built.
-    time.sleep(_TIME_TO_SEND_SECONDS)
     # The second round reads each trigger's queue and its metrics, and then the change is shared.
     # Shaking hands now saves those calls two round trips. Few functions have over two queues.
     warm(account.aws, "sqs", connections=2)

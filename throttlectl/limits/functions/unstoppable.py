@@ -26,7 +26,9 @@ def managed_instances(aws: Aws, name: str) -> Refused:
     )
 
 
-def explain_what_keeps_running(account: Account, name: str, stop: Step | None) -> ChangeSet:
+def explain_what_keeps_running(
+    account: Account, name: str, stop: Step | None, thorough: bool
+) -> ChangeSet:
     """It adds no step. `stop` is None if the function is at 0 already."""
     aws, part = account.aws, ChangeSet("kill", name)
 
@@ -48,7 +50,10 @@ def explain_what_keeps_running(account: Account, name: str, stop: Step | None) -
     if function.managed_instances:
         part.problems.append(managed_instances(aws, name))
         return part
-    at_edge = _runs_at_edge(account, function)
+    # CloudFront's events are like no queue's, so a large kill spares itself the calls for these.
+    listed = [] if thorough else account.triggers().outcome()
+    has_trigger = not isinstance(listed, Failure) and any(t.function == name for t in listed)
+    at_edge = False if has_trigger else _runs_at_edge(account, function)
     where = {False: "", None: f" in {aws.region}", True: f" in {aws.region} only"}[at_edge]
     timeout = f", within {span(function.timeout_seconds)}" if function.timeout_seconds else ""
     say(f"{name} {is_} stopped{where}. Running invocations finish{timeout}.")

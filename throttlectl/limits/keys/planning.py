@@ -6,11 +6,10 @@ from functools import partial
 from throttlectl.aws.api_keys import ApiKey
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import MOST_REQUESTS, UsagePlan, list_plans
-from throttlectl.changes.change_set import ACCEPT_LOSS, ChangeSet, Hazard
+from throttlectl.changes.change_set import ACCEPT_LOSS, FORCE, ChangeSet, Hazard
+from throttlectl.changes.events import Kind, State
 from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.reconcile import reconcile
-from throttlectl.changes.records import State
-from throttlectl.changes.undo import FORCE
 from throttlectl.common.errors import Failure, Refused, UsageError
 from throttlectl.common.parallel import attempt, spawn
 from throttlectl.common.text import count, listing, moment
@@ -176,7 +175,7 @@ def _review_earlier_grants(
         change = entry.change
         if entry in in_doubt and entry.in_flight:
             # Or the new grant would later pass for the one that never landed.
-            entry.state = State.NOT_APPLIED
+            change_log.note([entry], change_log.event(Kind.ABANDONED))
         if not entry.is_in_force:
             continue
         granted = f"{count(amount(entry.step), 'request')} at {moment(change.at)} ({change.id})"
@@ -186,12 +185,12 @@ def _review_earlier_grants(
             change_set.hold(Hazard(setting.lane, message, "Grant again, on top of it?", FORCE))
         elif entry.live and is_unseen(entry.step, entry.live):
             message = (
-                f"AWS's figures do not show {change.who}'s grant of {granted} yet, so this one "
+                f"AWS's figures do not show {change.person}'s grant of {granted} yet, so this one "
                 "would replace it. They lag by minutes."
             )
             change_set.hold(Hazard(setting.lane, message, "Grant now all the same?", FORCE))
         else:
-            change_set.warn(f"This comes on top of {change.who}'s grant of {granted}.")
+            change_set.warn(f"This comes on top of {change.person}'s grant of {granted}.")
 
 
 def _warn_if_disabled(aws: Aws, key: ApiKey, change_set: ChangeSet) -> None:

@@ -49,6 +49,9 @@ class KeySwitch(_KeySetting[bool]):
     def write(self, aws: Aws, step: Step) -> None:
         api_keys.set_enabled(aws, self.key_id, step.after)
 
+    def stops(self, value: bool) -> bool:
+        return not value
+
     def show(self, value: bool) -> str:
         return "enabled" if value else "disabled"
 
@@ -232,6 +235,9 @@ class Remainder(_KeySetting[Balance], Adjustment[Balance]):
 
     def accepts(self, value: Balance) -> bool:
         return 0 <= value["remaining"] <= MOST_REQUESTS and abs(value["extra"]) < 2**63
+
+    def stops(self, value: Balance) -> bool:
+        return value["remaining"] == 0
 
     def show(self, value: Balance) -> str:
         return f"{value['remaining']:,}"

@@ -10,7 +10,6 @@ from typing_extensions import TypedDict
 
 from throttlectl.account.model import Account
 from throttlectl.aws import usage_plans
-from throttlectl.aws.apigateway_client import rest_client
 from throttlectl.aws.apis import Throttle
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import MOST_REQUESTS, Quota, UsagePlan
@@ -18,7 +17,6 @@ from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.setting import Setting, V
 from throttlectl.limits.plans.exhaustion import warn_of_exhaustion
 from throttlectl.limits.plans.periods import MOST_OFFSET
-from throttlectl.limits.stages.retries import sparing_later_edits
 
 if TYPE_CHECKING:
     from throttlectl.aws.usage_plans import Patch
@@ -77,8 +75,7 @@ class _PlanSetting(Setting[V]):
     def write_batch(cls, aws: Aws, steps: Sequence[Step]) -> None:
         own = [(step.setting, step) for step in steps if isinstance(step.setting, _PlanSetting)]
         patches = [p for setting, step in own for p in setting.patches(step.before, step.after)]
-        with sparing_later_edits(aws, rest_client(aws), "UpdateUsagePlan", steps):
-            usage_plans.update_plan(aws, own[0][0].plan_id, patches)
+        usage_plans.update_plan(aws, own[0][0].plan_id, patches)
 
     def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
         self.explain(step, change_set)
@@ -106,6 +103,9 @@ class PlanThrottle(_PlanSetting[ThrottleValue | None]):
         return value is None or all(
             -1 <= n <= MOST_REQUESTS for n in (value["rate"], value["burst"])
         )
+
+    def stops(self, value: ThrottleValue | None) -> bool:
+        return value is not None and Throttle(**value).blocks_everything
 
     def show(self, value: ThrottleValue | None) -> str:
         return str(_throttle(value) or "not set")
@@ -183,6 +183,9 @@ class PlanQuota(_PlanSetting[QuotaValue | None]):
             0 <= value["limit"] <= MOST_REQUESTS
             and 0 <= value["offset"] <= MOST_OFFSET.get(value["period"], -1)
         )
+
+    def stops(self, value: QuotaValue | None) -> bool:
+        return value is not None and value["limit"] == 0
 
     def show(self, value: QuotaValue | None) -> str:
         return str(_quota(value) or "not set")

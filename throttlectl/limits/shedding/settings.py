@@ -74,6 +74,10 @@ class Policy(Setting[StoredPolicy | None]):
             return False
         return True
 
+    def stops(self, value: StoredPolicy | None) -> bool:
+        policy = load(value)
+        return policy.mode == "enforce" and policy.forced_share == 1
+
     def show(self, value: StoredPolicy | None) -> str:
         policy = load(value)
         share, tiers = policy.forced_share, policy.tiers_ms

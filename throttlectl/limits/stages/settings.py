@@ -7,7 +7,6 @@ from typing import Any, Self, cast
 
 from throttlectl.account.model import Account
 from throttlectl.aws import apis, stage_updates
-from throttlectl.aws.apigateway_client import rest_client, v2_client
 from throttlectl.aws.apis import DEFAULT_KEY, NO_THROTTLE, Api, Entry, Kind, Options, Stage
 from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
@@ -27,7 +26,6 @@ from throttlectl.limits.stages.entries import (
     value_of,
 )
 from throttlectl.limits.stages.keys import method_of
-from throttlectl.limits.stages.retries import sparing_later_edits
 
 _LARGEST = 2**31
 
@@ -123,6 +121,9 @@ class EntryThrottle(StageSetting):
         known = all(type(v) is type(blanks.get(name)) for name, v in self.options.items())
         return known and super().accepts(value)
 
+    def stops(self, value: Value) -> bool:
+        return throttle_of(value).is_shut
+
     def command(self, aws: Aws, value: Value) -> str | None:
         if value is None or value["rate"] is None:
             return aws.command("stage unset", self.api_name, self.stage, method=self.method)
@@ -171,8 +172,7 @@ class RestThrottle(EntryThrottle):
                 removals.append(setting.key)
             elif live:
                 entries.append(Entry(setting.key, NO_THROTTLE, {}))
-        with sparing_later_edits(aws, rest_client(aws), "UpdateStage", steps):
-            stage_updates.update_rest_stage(aws, first.api_id, first.stage, entries, removals)
+        stage_updates.update_rest_stage(aws, first.api_id, first.stage, entries, removals)
 
     def _unlike_a_copy(self, stage: Stage | None) -> Options:
         """The options to write into a new entry, which AWS starts as a copy of the default."""
@@ -243,8 +243,7 @@ class V2Throttle(EntryThrottle):
         if deletions:
             _check_nothing_is_lost(first.fetch(aws), deletions)
         if entries:
-            with sparing_later_edits(aws, v2_client(aws), "UpdateStage", steps):
-                stage_updates.update_v2_stage(aws, first.api_id, first.stage, entries)
+            stage_updates.update_v2_stage(aws, first.api_id, first.stage, entries)
         for done, setting in enumerate(deletions, start=len(entries)):
             try:
                 stage_updates.delete_route_settings(aws, first.api_id, first.stage, setting.key)

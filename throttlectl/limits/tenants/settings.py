@@ -32,6 +32,9 @@ class _Count(RowAdjustment):
             return "blocked"
         return f"{used:,} used" if used >= 0 else f"{-used:,} extra"
 
+    def stops(self, value: int) -> bool:
+        return bool(split_count(value)[1])
+
     def move(self, item: Item, step: Step) -> tuple[Update, int]:
         """The update of a live count, and what it adds."""
         count = self._stored(item)
@@ -205,6 +208,9 @@ class BucketBlock(_Bucket):
 
     def accepts(self, value: int) -> bool:
         return 0 <= value < LATEST
+
+    def stops(self, value: int) -> bool:
+        return bool(value)
 
     def show(self, value: int) -> str:
         return f"blocked until {clock(value)}" if value else "not blocked"

@@ -5,8 +5,8 @@ from dataclasses import replace
 from throttlectl.account.model import Account
 from throttlectl.aws.triggers import MOST_MAX_CONCURRENCY, Trigger
 from throttlectl.changes.change_set import ChangeSet
+from throttlectl.changes.events import State
 from throttlectl.changes.log import ChangeLog
-from throttlectl.changes.records import State
 from throttlectl.changes.setting import Mode
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import wait
+from functools import partial
 
 from throttlectl.account.backlog import Backlog, read_backlog
 from throttlectl.account.model import LOOKUP_SECONDS, Account
@@ -14,17 +15,22 @@ from throttlectl.common.text import count, span
 
 # SQS deletes a message as it expires, so the oldest that is left is just short of the retention.
 _NEARLY_EXPIRED = 0.98
+# In a larger change, the backlogs are told afterwards, so that reading them holds nothing up.
+_FEW_STEPS = 30
 
 
 def review_resuming(
     account: Account, trigger: Trigger, invoked: Sequence[str], step: Step, change_set: ChangeSet
 ) -> None:
     """Show the backlog about to be released, and guard a queue against a stopped function."""
-    describing = spawn(_describe_backlog, account, trigger, step)
+    describe = partial(_describe_backlog, account, trigger, step)
+    describing = spawn(describe) if len(change_set.steps) <= _FEW_STEPS else None
     if trigger.service == "sqs":
         for function in invoked:
             _guard_against_stopped(account, trigger, function, step, change_set)
-    if wait([describing], LOOKUP_SECONDS).done:
+    if describing is None:
+        change_set.follow_up(step.lane, describe)
+    elif wait([describing], LOOKUP_SECONDS).done:
         change_set.extend(describing.result())
     else:
         change_set.follow_up(step.lane, describing.result)

@@ -1,9 +1,10 @@
 """The switch of a trigger or a pipe, and a trigger's maximum concurrency."""
 
 import time
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from throttlectl.account.model import Account
 from throttlectl.aws import pipes, triggers
@@ -12,8 +13,10 @@ from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
 from throttlectl.changes.change_set import ChangeSet, Step
+from throttlectl.changes.live import FEW_SETTINGS
 from throttlectl.changes.setting import AlreadySo, Mode
 from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.parallel import attempt, each
 from throttlectl.common.text import span
 from throttlectl.common.waiting import waiting_for
 from throttlectl.limits.brakes.brake import Brake, is_lower
@@ -34,6 +37,7 @@ class _TriggerSetting(BrakingSetting[V]):
     uuid: str
     name: str = field(compare=False)
     undo_mode = Mode.OPTIONAL
+    has_bulk_read = True
 
     @classmethod
     def of(cls, trigger: Trigger) -> Self:
@@ -43,6 +47,26 @@ class _TriggerSetting(BrakingSetting[V]):
     @property
     def resource(self) -> str:
         return self.function
+
+    @classmethod
+    def list_all(cls, aws: Aws) -> list[Trigger]:
+        return triggers.list_triggers(aws)
+
+    @abstractmethod
+    def value_in(self, trigger: Trigger) -> V: ...
+
+    @classmethod
+    def read_bulk(cls, aws: Aws, settings: Sequence[Self]) -> list[V | Failure]:
+        """One list gives 100 triggers. Any that it lacks or leaves in doubt is asked for alone."""
+        listed = attempt(cls.list_all, aws) if len(settings) > FEW_SETTINGS else []
+        known = [] if isinstance(listed, Failure) else listed
+        by_address = {(t.function, t.uuid): t for t in known if t.enabled is not None}
+
+        def read(setting: Self) -> V:
+            trigger = by_address.get((setting.function, setting.uuid))
+            return setting.value_in(trigger) if trigger else setting.read(aws)
+
+        return each(read, settings)
 
     def fetch(self, aws: Aws) -> Trigger:
         trigger = triggers.get_trigger(aws, self.uuid)
@@ -98,7 +122,13 @@ class TriggerSwitch(_TriggerSetting[bool]):
 
     def read(self, aws: Aws) -> bool:
         told = self.wait_until(aws, lambda t: t.enabled is not None, _READING_SECONDS)
-        return bool(told.enabled)
+        return self.value_in(told)
+
+    def value_in(self, trigger: Trigger) -> bool:
+        return bool(trigger.enabled)
+
+    def stops(self, value: bool) -> bool:
+        return not value
 
     def write(self, aws: Aws, step: Step) -> None:
         if self.undecided and not step.undoes:
@@ -113,6 +143,23 @@ class TriggerSwitch(_TriggerSetting[bool]):
     def settle(self, aws: Aws, step: Step) -> None:
         if step.after:
             self.wait_until(aws, lambda trigger: trigger.settled)
+
+    @classmethod
+    def settle_all(cls, aws: Aws, steps: Sequence[Step]) -> list[Failure | None]:
+        """Many are watched through the list, until only a few are left to ask about."""
+        deadline = time.monotonic() + _TRANSITION_SECONDS
+        waiting = {step.id: step for step in steps if step.after}
+        with waiting_for("AWS to finish resuming the triggers"):
+            while len(waiting) > FEW_SETTINGS and time.monotonic() < deadline:
+                listed = attempt(cls.list_all, aws)
+                if isinstance(listed, Failure):
+                    break
+                moving = {trigger.uuid for trigger in listed if not trigger.settled}
+                waiting = {i: s for i, s in waiting.items() if cast(Self, s.setting).uuid in moving}
+                time.sleep(backoff(5) if len(waiting) > FEW_SETTINGS else 0)
+        failures = super().settle_all(aws, list(waiting.values()))
+        by_id = dict(zip(waiting, failures, strict=True))
+        return [by_id.get(step.id) for step in steps]
 
     def show(self, value: bool) -> str:
         return "enabled" if value else "paused"
@@ -146,6 +193,10 @@ class PipeSwitch(TriggerSwitch):
     def label(self) -> str:
         return f"pipe {self.uuid}"
 
+    @classmethod
+    def list_all(cls, aws: Aws) -> list[Trigger]:
+        return pipes.list_pipes(aws)
+
     def fetch(self, aws: Aws) -> Trigger:
         for trigger in pipes.get_pipe(aws, self.uuid):
             if trigger.function == self.function and trigger.state != "Deleting":
@@ -178,7 +229,10 @@ class TriggerCap(_TriggerSetting[int | None]):
         return f"maximum concurrency of {self.name}"
 
     def read(self, aws: Aws) -> int | None:
-        return self.fetch(aws).max_concurrency
+        return self.value_in(self.fetch(aws))
+
+    def value_in(self, trigger: Trigger) -> int | None:
+        return trigger.max_concurrency
 
     def write(self, aws: Aws, step: Step) -> None:
         self.update(aws, lambda: triggers.set_max_concurrency(aws, self.uuid, step.after))

@@ -1,0 +1,64 @@
+"""Which recorded steps explain a setting's live value. Pure: nothing here calls AWS.
+
+Changes to one setting stack. The top step wrote the live value, the one under it wrote the value
+that the top one found, and so on. So the order comes from what each step found, and the clock
+only chooses between steps that would fit equally well.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from throttlectl.changes.events import Kind
+from throttlectl.changes.records import Entry
+
+# AWS tells the time to the second, so two machines can disagree on it by this much.
+_CLOCK_DOUBT_SECONDS = 2.0
+_SPARE_TRIES = 200
+
+
+def stack_under(live: Any, entries: Sequence[Entry]) -> list[Entry]:
+    """Of one setting's entries, those that lead to `live`, top first.
+
+    It takes the newest step that fits, each time. Where the clocks are too close to call, it also
+    tries the other order, and prefers that if it explains the same steps and more.
+    """
+    likeliest_first = sorted(entries, key=lambda entry: entry.at, reverse=True)
+    best: list[Entry] = []
+    paths: list[list[Entry]] = [[]]
+    for _ in range(len(entries) + _SPARE_TRIES):
+        if not paths or len(best) == len(entries):
+            break
+        path = paths.pop()
+        used = set(path)
+        if used > set(best):
+            best = path
+        value = path[-1].step.before if path else live
+        fitting = [
+            entry
+            for entry in likeliest_first
+            if entry not in used and entry.step.setting.same(entry.step.after, value)
+        ]
+        close = [entry for entry in fitting if fitting[0].at - entry.at <= _CLOCK_DOUBT_SECONDS]
+        # Of two that are this close, one that was seen replaced is the older.
+        close.sort(key=lambda entry: entry.event(Kind.REPLACED) is not None)
+        paths += [[*path, entry] for entry in reversed(close)]
+    return best
+
+
+def took_over(entry: Entry, others: Sequence[Entry]) -> Entry | None:
+    """For an entry outside the stack, the step that has made it redundant, if there is one.
+
+    That is a step that started from the same value, and so keeps that value on record. A kill's
+    stop gives way only to another stop, and then to any that came later.
+    """
+    setting = entry.step.setting
+    for other in others:
+        if other is entry or not other.event(Kind.APPLIED):
+            continue
+        is_rival = other.is_explained and setting.same(other.step.before, entry.step.before)
+        if not entry.is_stop:
+            if is_rival:
+                return other
+        elif other.is_stop and (other.is_explained or other.at > entry.at):
+            return other
+    return None
