@@ -50,7 +50,7 @@ def test_undo_takes_back_the_grant_but_not_below_0(
     key = shop.key("busy", shop.starter, used=800)
     undo = cli("key grant busy 300 -y -o json").json["undo"]
     shop.use(shop.starter, key, used_since)
-    teammate.paste(undo, "-y")
+    teammate.paste(undo, "-y", "--force")
     assert left("busy") == [remaining]
     assert cli("history --open -o json").json == []
 
@@ -61,7 +61,7 @@ def test_grants_add_up_and_are_undone_in_any_order(cli, teammate, shop, left):
     assert first["id"] in second.err
     teammate.paste(first["undo"], "-y")
     assert left() == [30]
-    teammate.paste(second.json["undo"], "-y")
+    teammate.paste(second.json["undo"], "-y", "--force")
     assert left() == [0]
 
 

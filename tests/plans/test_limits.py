@@ -235,7 +235,7 @@ def test_a_shared_record_cannot_hold_an_impossible_limit(setting, value):
 
 
 @pytest.mark.parametrize(
-    ("path", "exits", "rate"), [("/throttle/rateLimit", 1, 7), ("/quota/limit", 0, 1)]
+    ("path", "exits", "rate"), [("/throttle/rateLimit", 3, 7), ("/quota/limit", 0, 1)]
 )
 def test_an_edit_made_during_the_wait_is_not_overwritten(cli, shop, monkeypatch, path, exits, rate):
     def edit(*_):
@@ -247,7 +247,7 @@ def test_an_edit_made_during_the_wait_is_not_overwritten(cli, shop, monkeypatch,
     cli.sandbox.faults.inject("throttle", "UpdateUsagePlan", times=1)
     result = cli("plan set starter --rate 1 -y", exits=exits)
     assert shop.live(shop.starter)["throttle"]["rateLimit"] == rate
-    assert ("Someone changed throttle to rate 7" in result.err) == bool(exits)
+    assert ("Someone changed it to rate 7" in result.err) == bool(exits)
     assert len(cli("history --open -o json").json) == 1 - exits
 
 

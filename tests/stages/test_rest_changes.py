@@ -261,7 +261,7 @@ def test_a_retry_does_not_raise_the_limit_that_it_conflicted_with(cli, sandbox):
     sandbox.faults.after_call = lambda call: (
         call.operation == "UpdateStage" and patch(sandbox, api, "/*/*/throttling/rateLimit", "10")
     )
-    assert "Someone changed default" in cli("stage clamp shop prod --rate 50 --yes", exits=1).err
+    assert "Someone changed it" in cli("stage clamp shop prod --rate 50 --yes", exits=3).err
     assert throttles(sandbox, api) == {"*/*": (10, 500)}
     assert sandbox.count("UpdateStage") == 1
 

@@ -158,5 +158,5 @@ def test_a_retry_does_not_raise_the_limit_that_it_conflicted_with(cli, sandbox):
         call.operation == "UpdateStage"
         and update_route(sandbox, api, "GET /a", ThrottlingRateLimit=1)
     )
-    assert "Someone changed GET /a" in cli(f"stage clamp {ROUTE} --rate 50 --yes", exits=1).err
+    assert "Someone changed it" in cli(f"stage clamp {ROUTE} --rate 50 --yes", exits=3).err
     assert route_throttles(sandbox, api)["GET /a"] == (1, 90)

@@ -28,11 +28,15 @@ class Changed:
     value: object
 
 
-def is_stale(item: Progress) -> bool:
-    """A switch has no value to lose, and a counter's step adds to whatever is there."""
+def needs_another_look(item: Progress, is_retry: bool) -> bool:
     step = item.step
-    is_number = not (step.is_relative or isinstance(step.after, bool))
-    return is_number and time.monotonic() - item.read_at > FRESH_SECONDS
+    if step.is_relative or isinstance(step.after, bool):
+        # A counter's step adds to whatever is there, and a switch has no value to lose.
+        return False
+    if is_retry and not step.is_hurried:
+        # A write is often retried because someone else is writing, so even a recent read is old.
+        return True
+    return time.monotonic() - item.read_at > FRESH_SECONDS
 
 
 def look_again(aws: Aws, work: Sequence[Progress], few: int) -> dict[Progress, Changed | Failure]:

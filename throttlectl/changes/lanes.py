@@ -11,7 +11,7 @@ from itertools import groupby
 from throttlectl.aws import calls
 from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
-from throttlectl.changes.freshness import Changed, is_stale, look_again
+from throttlectl.changes.freshness import Changed, look_again, needs_another_look
 from throttlectl.changes.live import FEW_SETTINGS
 from throttlectl.changes.outcome import Progress, Status
 from throttlectl.changes.read_back import read_back
@@ -57,24 +57,17 @@ class Writer:
         self.recorder.accepted([item for item in batch if item.accepted])
 
     def _check_fresh(self, batch: Sequence[Progress], is_retry: bool, maybe_applied: bool) -> None:
-        # A write is retried just when someone else is writing, so then even a recent read is old.
-        due = [
-            item
-            for item in batch
-            if is_stale(item)
-            or (is_retry and item.step.setting.batch and not item.step.is_relative)
-        ]
+        due = [item for item in batch if needs_another_look(item, is_retry)]
         news = look_again(self.aws, due, 0 if self.in_bulk else FEW_SETTINGS) if due else {}
         for item, found in news.items():
-            if failure := self._objection(
-                item, found, is_alone=len(batch) == 1, ours=maybe_applied
-            ):
-                if not maybe_applied:
-                    raise failure
+            objection = self._objection(item, found, len(batch) == 1, maybe_applied)
+            if objection and maybe_applied:
                 # An earlier try may have landed, which reading back will tell.
-                unsure = AwsError(failure.message)
+                unsure = AwsError(objection.message)
                 unsure.maybe_applied = True
                 raise unsure
+            if objection:
+                raise objection
 
     def _objection(
         self, item: Progress, found: Changed | Failure, is_alone: bool, ours: bool

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Literal, get_args
 
-from throttlectl.sandbox.bucket import SimulatedBucket
 from throttlectl.sandbox import iam
+from throttlectl.sandbox.bucket import SimulatedBucket
 from throttlectl.sandbox.call import AwsError, Call, Json
 
 Kind = Literal["deny", "throttle", "error", "conflict", "expired", "lost_reply", "hang"]
