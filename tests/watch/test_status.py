@@ -6,6 +6,8 @@ import pytest
 
 from tests.driver import suggestions
 from tests.watch.scenes import claim, line_with, publish
+from throttlectl.findings.finding import Finding, Remedy
+from throttlectl.findings.rules import now
 
 
 def next_command(cli, *words, **expectations):
@@ -158,3 +160,40 @@ def test_dropped_events_are_counted_beyond_the_rows(cli, sandbox):
     assert line_with(cli("status").out, "Dropped").endswith(
         f"1,830, in {names[59]}, {names[58]} and 58 other functions."
     )
+
+
+def test_findings_are_shaped_as_audits(cli, incident):
+    findings = cli("status -o json").json["findings"]
+    assert [(each["rule"], each["severity"], each["resource"]) for each in findings] == [
+        ("pool-claimed", "critical", "account"),
+        ("function-at-cap", "warning", "reports"),
+        ("alarm-firing", "warning", "checkout-throttles"),
+    ]
+    assert findings[0].keys() >= cli("audit -o json", exits=4).json["findings"][0].keys()
+
+
+def test_a_healthy_account_has_no_finding(cli, sandbox):
+    sandbox.build.function("api", 100)
+    publish(sandbox, "ConcurrentExecutions", {"api": [30]})
+    publish(sandbox, "Throttles", {"api": [0]})
+    claim(sandbox, 100)
+    assert cli("status -o json").json["findings"] == []
+
+
+def test_a_cap_set_on_purpose_does_not_hide_the_next_problem(cli, incident):
+    cli("concurrency set order-worker 400 -y")
+    assert next_command(cli) == "concurrency set reports 40"
+
+
+def test_a_new_rule_needs_no_other_edit(cli, incident, monkeypatch):
+    def new_rule(present):
+        remedy = Remedy.of(present.aws, "Look.", "history")
+        yield Finding("new-rule", "critical", "account", "Something is new.", [remedy])
+
+    monkeypatch.setattr(now, "NOW_RULES", (new_rule, *now.NOW_RULES))
+    seen = cli("status -o json").json
+    assert seen["findings"][0]["rule"] == "new-rule"
+    assert seen["next"] == {
+        "reason": "Something is new. Look",
+        "command": seen["findings"][0]["fix"],
+    }

@@ -53,11 +53,11 @@ def test_a_key_narrows_a_stage_to_the_methods_that_need_one(cli, incident):
     assert "needs no API key" in cli("why shop prod --method 'GET /search' --key acme").out
 
 
-def test_status_leads_to_why_and_why_to_relief(cli, incident):
+def test_status_leads_to_relief_and_why_confirms_it(cli, incident):
     cli("kill order-worker --yes")
-    [asking] = suggestions(cli("status").out)
-    assert asking.startswith("throttlectl concurrency set reports 40 ")
-    cli.paste(suggestions(cli.paste(asking).out)[0], "--yes")
+    [raising] = suggestions(cli("status").out)
+    assert raising.startswith("throttlectl concurrency set reports 40 ")
+    cli.paste(raising, "--yes")
     assert "Nothing is throttling." in cli("why shop prod").out
 
 

@@ -212,7 +212,10 @@ def for_spent_quota(
     aws: Aws, plan: "UsagePlan", usage: "KeyUsage", counts: "Counts", now: float
 ) -> Remedy:
     grant = lasting_grant(plan, usage, counts, now)
-    purpose = f"If its traffic is wanted, give {usage.key.label} {grant:,} more until the reset."
+    name = usage.key.label
+    purpose = f"If its traffic is wanted, give {name} {grant:,} more, to last until the reset."
+    if plan.quota and grant > plan.quota.limit:
+        purpose += " That is more than its whole quota, so rule out a bug or a leak first."
     return Remedy.of(aws, purpose, "key grant", usage.key.id, grant, plan=plan.id)
 
 
