@@ -120,7 +120,7 @@ def test_status_fits_one_screen(terminal, cli, incident):
     status = terminal(THROTTLECTL, "status", "--table", "rate-limits")
     assert status.finish() == 0
     assert status.text.startswith("account 123456789012")
-    assert "throttlectl kill order-worker" in status.text
+    assert "throttlectl concurrency set order-worker" in status.text
 
 
 def test_status_fits_with_long_names(terminal, sandbox):

@@ -1,5 +1,6 @@
 """The load shedders that `status` and `why` know of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,11 +28,13 @@ def shedders_of(account: Account, table: str | None, config: Path | None) -> Fac
     return account.ask("the load shedders", _read_shedders, table, config)
 
 
+def _tables(table: str | None, config: Path | None) -> Sequence[CounterTable]:
+    return configured_tables(config) if table is None else [choose_table(table, config)]
+
+
 def _read_shedders(aws: Aws, table: str | None, config: Path | None) -> Shedders:
     """In `table`, or else in each configured one. A broken settings file spoils only this part."""
-    tables = attempt(
-        lambda: configured_tables(config) if table is None else [choose_table(table, config)]
-    )
+    tables = attempt(_tables, table, config)
     failures = []
     if isinstance(tables, Failure):
         failures.append(tables)

@@ -74,7 +74,7 @@ def show_status(run: Run, present: Present, findings: Sequence[Finding]) -> None
 
 
 def _fits(blocks: Sequence[Block]) -> bool:
-    """With a line to spare for the prompt."""
+    """Whether the blocks fit the terminal, with a line to spare for the prompt."""
     columns, lines = shutil.get_terminal_size()
 
     def height(block: Block) -> int:
@@ -91,7 +91,6 @@ def _fits(blocks: Sequence[Block]) -> bool:
 def _throttling(frame: Frame, most: int) -> list[Block]:
     if frame.metrics_error:
         return [Note("Throttling: unknown.", tone="warning")]
-    culprit = frame.culprit and frame.culprit.name
     rows = [row for row in frame.rows if row.throttling]
     notes: list[Block] = [
         Note(text, tone="warning") for text in frame_words.unaccounted_words(frame)
@@ -104,28 +103,32 @@ def _throttling(frame: Frame, most: int) -> list[Block]:
         last = last_happened(frame.totals[THROTTLES])
         earlier = f" The last was {span(frame.window.now // 60 * 60 - last)} ago." if last else ""
         return [Note(f"Throttling: none in {window}.{earlier}", tone="good"), *notes]
-    total = max(
-        frame.totals.total(THROTTLES) or 0, sum(row.readings.total(THROTTLES) or 0 for row in rows)
-    )
-    shown = sorted(rows, key=lambda row: row.name != culprit)[:most]
-    functions = len(rows) + frame.beyond(THROTTLES).functions
-    hidden = f" ({len(shown)} shown)" if functions > len(shown) else ""
-    where = f", in {count(functions, 'function')}{hidden}" if functions else ""
-    title = Note(f"Throttling: {count(round(total), 'call')} in {window}{where}.", tone="bad")
-    table = frame_words.frame_table(frame, [row for row in rows if row in shown])
-    narrow = Table(table.columns[:_COLUMNS], [row[:_COLUMNS] for row in table.rows])
-    return [title, *([narrow] if rows else []), *notes]
+    in_rows = sum(row.readings.total(THROTTLES) or 0 for row in rows)
+    total = max(frame.totals.total(THROTTLES) or 0, in_rows)
+    # The culprit is shown however few throttles it has.
+    shown = sorted(rows, key=lambda row: row is not frame.culprit)[:most]
+    title = f"Throttling: {count(round(total), 'call')} in {window}"
+    if functions := len(rows) + frame.beyond(THROTTLES).functions:
+        title += f", in {count(functions, 'function')}"
+    if functions > len(shown):
+        title += f" ({len(shown)} shown)"
+    blocks: list[Block] = [Note(f"{title}.", tone="bad")]
+    if rows:
+        table = frame_words.frame_table(frame, [row for row in rows if row in shown])
+        blocks.append(Table(table.columns[:_COLUMNS], [row[:_COLUMNS] for row in table.rows]))
+    return blocks + notes
 
 
 def _dropped(frame: Frame) -> list[Block]:
     lost = {row.name: amount for row in frame.rows if (amount := row.readings.total(DROPPED))}
-    if not (total := max(sum(lost.values()), frame.totals.total(DROPPED) or 0)):
+    total = max(sum(lost.values()), frame.totals.total(DROPPED) or 0)
+    if not total:
         return []
-    worst = sorted(lost, key=lambda name: -lost[name])[:2]
-    others = len(lost) - len(worst) + frame.beyond(DROPPED).functions
-    where = listing([*worst, *([count(others, "other function")] if others else [])])
-    text = f"Dropped asynchronous events: {total:,.0f}{f', in {where}' if where else ''}."
-    return [Note(text, tone="bad")]
+    places = sorted(lost, key=lambda name: -lost[name])[:2]
+    if others := len(lost) - len(places) + frame.beyond(DROPPED).functions:
+        places.append(count(others, "other function"))
+    where = f", in {listing(places)}" if places else ""
+    return [Note(f"Dropped asynchronous events: {total:,.0f}{where}.", tone="bad")]
 
 
 def _pool(frame: Frame) -> list[Block]:

@@ -61,7 +61,8 @@ def _stream(run: Run, feed: Feed, interval: int) -> None:
     console, update = run.console, feed.latest
     if console.format is not Format.TABLE:
         console.tell(Note(update.scope, tone="quiet"))
-    # The console swaps a broken pipe for the null device. Unread frames would still be billed.
+    # When the reader leaves, the console swaps standard output for the null device. Comparing with
+    # this copy shows when that has happened, so that frames nobody reads are not billed.
     reader = os.dup(sys.stdout.fileno())
     told: list[str] = []
     header_lines = 0
@@ -117,7 +118,9 @@ def _blocks(frame: Frame) -> list[Block]:
         columns = ("name", "requests", "4xx", "5xx")
         rows = [[stage[column] for column in columns] for stage in stages]
         blocks.append(Table(("Stage", "Requests", "4XX", "5XX"), rows))
-    return blocks + ([change_table(list(reversed(frame.changes)), "")] if frame.changes else [])
+    if frame.changes:
+        blocks.append(change_table(list(reversed(frame.changes)), ""))
+    return blocks
 
 
 def _timed_table(frame: Frame) -> Table:

@@ -64,6 +64,7 @@ def _note(step: NextStep) -> Note:
 
 
 def _message(answer: Answer) -> str:
+    """The verdict, with the worst method's name if it would not be clear which is meant."""
     worst = answer.paths[0]
     verdict = worst.verdict
     is_named = len(answer.paths) == 1 or worst.name in verdict.message
@@ -189,21 +190,23 @@ def _state(state: State) -> Cell:
 
 
 def _document(answer: Answer) -> dict[str, Any]:
-    worst, log = answer.paths[0], answer.log
+    worst = answer.paths[0]
+    methods = [{"method": path.name} | _path_document(path) for path in answer.paths]
     document = _path_document(worst)
     document["verdict"]["message"] = _message(answer)
     return document | {
         "subject": worst.name,
-        "methods": [{"method": path.name} | _path_document(path) for path in answer.paths]
-        if len(answer.paths) > 1
-        else None,
-        "logs": log
-        and {
-            "refusals": _log_rows(answer, log),
-            "complete": log.is_whole,
-            "unreadable_lines": log.unreadable,
-        },
+        "methods": methods if len(methods) > 1 else None,
+        "logs": _log_document(answer, answer.log) if answer.log else None,
         "errors": [str(problem) for problem in answer.problems],
+    }
+
+
+def _log_document(answer: Answer, log: LogSample) -> dict[str, Any]:
+    return {
+        "refusals": _log_rows(answer, log),
+        "complete": log.is_whole,
+        "unreadable_lines": log.unreadable,
     }
 
 

@@ -12,7 +12,7 @@ from throttlectl.account.readings import CLAIMED, CONCURRENCY, DROPPED, THROTTLE
 from throttlectl.account.series import NOW_MINUTES, now_start
 from throttlectl.aws.alarms import Alarm
 from throttlectl.common.errors import Failure
-from throttlectl.common.text import count, listing
+from throttlectl.common.text import count
 from throttlectl.findings import remedies
 from throttlectl.findings.finding import RANK, Finding, Remedy, Severity
 from throttlectl.findings.present import Present
@@ -27,9 +27,9 @@ def pool_starving(present: Present) -> Iterator[Finding]:
     if not starved:
         return
     victims = [function for function in starved if function is not overview.culprit]
-    evidence = f"The pool is too full for {listing([each.name for each in victims or starved], 3)}."
+    evidence = "Functions are throttled because the pool is full."
     if overview.culprit:
-        evidence += f" {overview.culprit.name} has no cap, and holds much of it."
+        evidence += " Its top user has no cap."
     found = remedies.for_full_pool(present.aws, overview, (victims or starved)[0])
     if draining := _draining(present):
         found = [remedies.wait_for_figures(present.aws, draining.name)]
@@ -43,7 +43,7 @@ def pool_filling(present: Present) -> Iterator[Finding]:
     evidence = f"{overview.totals.level(CLAIMED):,.0f} of the account's concurrency is claimed."
     severity: Severity = "info"
     if overview.culprit:
-        evidence += f" {overview.culprit.name} has no cap, and is filling the pool."
+        evidence += " One function with no cap is filling the pool."
         severity = "warning"
     found = remedies.for_full_pool(present.aws, overview)
     if draining := _draining(present):

@@ -73,12 +73,11 @@ def handler_layers_in_view(
         shedder = replace(shedder, state=State.UNKNOWN, message=message, remedies=())
     # A 429 of no type is the backend's if no limit of API Gateway's can have sent it.
     kinds, log = [Refusal.HANDLER], route.log
-    if route.log_tells_it_apart and all(
-        each.state in (State.OK, State.SKIPPED) for each in gateway
-    ):
+    gateway_is_clear = all(each.state in (State.OK, State.SKIPPED) for each in gateway)
+    if route.log_tells_it_apart and gateway_is_clear:
         kinds.append(Refusal.UNTYPED)
-    of = kinds, route.method.name, route.named_key
-    if log and tenant.state in (State.SKIPPED, State.OK) and (answered := log.refused(*of)):
+    which = kinds, route.method.name, route.named_key
+    if log and tenant.state in (State.SKIPPED, State.OK) and (answered := log.refused(*which)):
         evidence = [f"The access log shows {count(answered, 'reply', 'replies')} of 429."]
         if tenant.state is State.OK:
             doubt = Hint(f"{evidence[0]} They are the backend's, perhaps to another tenant.")
@@ -87,7 +86,7 @@ def handler_layers_in_view(
             "tenant",
             State.LIKELY,
             "The backend itself is answering 429, as a tenant's counter would.",
-            share=log.share(*of),
+            share=log.share(*which),
             evidence=evidence,
             remedies=[
                 Hint("Ask again with --tenant and --table. `tenant list` shows who is refused.")

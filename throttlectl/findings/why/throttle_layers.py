@@ -28,7 +28,7 @@ from throttlectl.findings.why.route import NO_TRAFFIC, NOTABLE_SHARE, Route, Sus
 _FULL = 0.95
 _ROOMY = 0.5
 _TELLING_SHARE = 0.1
-"""So many client errors make a limit likely, if the load could fill it."""
+"""This share of client errors makes a limit a likely cause, if the load could fill it."""
 
 
 def throttle_layers(route: Route, is_explained: bool) -> list[Layer]:
@@ -38,18 +38,18 @@ def throttle_layers(route: Route, is_explained: bool) -> list[Layer]:
     buckets = [step for step in steps if isinstance(step, Bucket)]
     seen = route.throttled
     is_shut = any(_is_shut(route, bucket) for bucket in buckets)
-    open_ = [bucket for bucket in buckets if not bucket.is_shut and _could_refuse(bucket)]
+    candidates = [bucket for bucket in buckets if not bucket.is_shut and _could_refuse(bucket)]
     blamed = None
     if seen and seen.count and not is_shut:
-        blamed = _blame(seen, open_, is_explained) or _by_elimination(route, seen, buckets)
+        blamed = _blame(seen, candidates, is_explained) or _by_elimination(route, seen, buckets)
     has_cause = is_explained or is_shut or blamed is not None
-    tightest = min(open_, key=lambda bucket: bucket.throttle.burst, default=None)
+    tightest = min(candidates, key=lambda bucket: bucket.throttle.burst, default=None)
 
     def judge(bucket: Bucket) -> Layer:
         if _is_shut(route, bucket):
             return _shut(route, bucket)
         if seen and bucket is blamed:
-            return _blamed(route, bucket, seen, len(open_))
+            return _blamed(route, bucket, seen, len(candidates))
         return _unblamed(route, bucket, bucket is tightest, has_cause)
 
     return [judge(step) if isinstance(step, Bucket) else step for step in steps]
@@ -82,11 +82,13 @@ def _could_refuse(bucket: Bucket) -> bool:
 
 
 def _blame(seen: SuspectReplies, buckets: Sequence[Bucket], is_explained: bool) -> Bucket | None:
+    """The full bucket behind the replies: by its own load if measured, else by weaker signs."""
     full = [b for b in buckets if b.is_full(NEAR if seen.is_logged else _FULL)]
     if own := [bucket for bucket in full if bucket.load.is_own]:
         return max(own, key=lambda bucket: (bucket.load.passed or 0) / bucket.throttle.rate)
     if is_explained and not seen.is_certain:
         return None
+    # A full bucket lets through about its rate, however much more is sent.
     for bucket in full:
         passed, rate = bucket.load.passed, bucket.throttle.rate
         plateaus = passed is not None and NEAR * rate <= passed <= (2 - NEAR) * rate
