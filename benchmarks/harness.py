@@ -114,7 +114,7 @@ def ratio(job: str, seconds: float, peer: str, peer_seconds: float, at_most: flo
         job,
         f"{seconds:.2f} s ({share:.2f}x)",
         f"{peer}: {peer_seconds:.2f} s",
-        f"at most {at_most:.2g}x",
+        f"at most {at_most:.3g}x",
         share <= at_most,
     )
 
