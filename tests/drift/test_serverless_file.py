@@ -8,7 +8,7 @@ from throttlectl.aws.usage_plans import Quota
 from throttlectl.common.errors import UsageError
 from throttlectl.common.yaml_file import YamlFile
 from throttlectl.common.yaml_tree import parse
-from throttlectl.drift.findings import UNKNOWN
+from throttlectl.drift.differences import UNKNOWN
 from throttlectl.drift.serverless.service import read_service
 
 PLUGIN = "plugins: [serverless-api-gateway-throttling]\n"

@@ -15,8 +15,8 @@ from tests.driver import THROTTLECTL
 from tests.findings.scenes import alarm, configure, found, report
 from tests.tenants.tables import CommonTable
 from throttlectl.aws.operations import OPERATIONS
-from throttlectl.findings.findings import PLAYBOOKS
-from throttlectl.findings.report import RULES
+from throttlectl.findings import report as audit_report
+from throttlectl.findings.registry import AUDITED, RULES
 from throttlectl.findings.section import AuditSection, read_audit_section
 from throttlectl.limits.alarms import needs, playbooks
 from throttlectl.sandbox.api_builder import http_api, rest_api
@@ -225,13 +225,13 @@ def test_the_documented_defaults_are_the_defaults(tmp_path):
 
 
 def test_every_rule_and_alarm_has_a_playbook_and_is_documented():
-    assert [rule.__name__.replace("_", "-") for rule in RULES] == list(PLAYBOOKS)
+    assert sorted(audit_report.CHECKS) == sorted(AUDITED)
     index = (ROOT / "playbooks/README.md").read_text()
-    for page in {*PLAYBOOKS.values(), *needs.PLAYBOOKS.values()}:
+    for page in {*(rule.playbook for rule in RULES.values()), *needs.PLAYBOOKS.values()}:
         assert f"({page}.md)" in index
         assert (ROOT / f"playbooks/{page}.md").exists()
     manual = (ROOT / "docs/audit.md").read_text()
-    assert [rule for rule in PLAYBOOKS if f"| `{rule}` |" not in manual] == []
+    assert [rule for rule in AUDITED if f"| `{rule}` |" not in manual] == []
 
 
 def test_a_finding_links_to_a_page_that_exists_from_any_folder(cli, monkeypatch, tmp_path):

@@ -137,10 +137,14 @@ def test_throttles_during_a_kill_are_not_the_caps_fault(cli, sandbox, build):
     assert "throttled 7 times" in found(cli, "function-at-cap")[0]["message"]
 
 
-def test_a_cap_that_would_not_fit_asks_for_a_larger_pool_first(cli, sandbox, build):
+def test_a_larger_cap_takes_only_what_the_pool_can_spare(cli, sandbox, build):
     build.function("big", 500)
     report(sandbox, CONCURRENT, 500, "big")
-    assert "request-service-quota-increase" in found(cli, "function-at-cap")[0]["fix"]
+    assert "concurrency set big 900 " in found(cli, "function-at-cap")[0]["fix"]
+    build.function("other", 400)
+    commands = [each["command"] for each in found(cli, "function-at-cap")[0]["remedies"]]
+    assert "request-service-quota-increase" in commands[-1]
+    assert not any("concurrency set" in command for command in commands)
 
 
 def test_events_dropped(cli, sandbox, build):

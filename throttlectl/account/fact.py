@@ -42,6 +42,11 @@ class Fact(Generic[T]):
         """Wait for the answer, or for the reason why there is none."""
         return attempt(self.get)
 
+    def or_else(self, fallback: T) -> T:
+        """Wait for the answer. Only for a caller that reports the failure somewhere else."""
+        answer = self.outcome()
+        return fallback if isinstance(answer, Failure) else answer
+
     def outcome_within(self, seconds: float) -> T | Failure:
         """Like `outcome`, for a caller that can do without. The read itself goes on."""
         arrival = self._arrival

@@ -143,11 +143,6 @@ def list_provisioning(aws: Aws, name: str) -> dict[str, Provisioning]:
     }
 
 
-def list_provisioned(aws: Aws, name: str) -> dict[str, int]:
-    """Requested provisioned concurrency by alias or version."""
-    return {key: each.requested for key, each in list_provisioning(aws, name).items()}
-
-
 def get_provisioned(aws: Aws, name: str, qualifier: str) -> int | None:
     client = lambda_client(aws)
     try:

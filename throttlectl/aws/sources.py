@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, cast
 from throttlectl.aws.errors import AwsError, Missing
 from throttlectl.aws.operations import declare
 from throttlectl.aws.session import Aws
-from throttlectl.aws.triggers import Trigger
 
 if TYPE_CHECKING:
     from mypy_boto3_kinesis import KinesisClient
@@ -72,14 +71,6 @@ def stream_retention(aws: Aws, arn: str) -> int:
     kinesis = cast("KinesisClient", aws.client("kinesis"))
     reply = kinesis.describe_stream_summary(StreamARN=stream_arn(arn))
     return reply["StreamDescriptionSummary"]["RetentionPeriodHours"] * 3600
-
-
-def record_lifetime(aws: Aws, trigger: Trigger) -> int | None:
-    """Seconds that a stream's record can wait for this trigger; None for other sources."""
-    if not trigger.source_arn or trigger.service not in ("kinesis", "dynamodb"):
-        return None
-    retention = stream_retention(aws, trigger.source_arn)
-    return min(retention, trigger.max_record_age_seconds or retention)
 
 
 def _sqs(aws: Aws) -> "SQSClient":

@@ -1,8 +1,10 @@
 """An account compared with an export."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeGuard, TypeVar
 
+from throttlectl.account.fleet import Reserved, fleet
+from throttlectl.account.unread import by_cause
 from throttlectl.aws.apis import Throttle
 from throttlectl.aws.quotas import quota_increase_command
 from throttlectl.aws.triggers import Trigger
@@ -10,6 +12,7 @@ from throttlectl.aws.usage_plans import PlanStage, UsagePlan
 from throttlectl.common.errors import Failure
 from throttlectl.common.text import listing
 from throttlectl.drift.comparison import Comparison, limit_side
+from throttlectl.drift.differences import UNKNOWN, Difference, Side, Unknown
 from throttlectl.drift.export_format import (
     Export,
     FunctionRecord,
@@ -19,32 +22,34 @@ from throttlectl.drift.export_format import (
     TriggerRecord,
 )
 from throttlectl.drift.exporting import named_apis, named_plans, stages_by_key
-from throttlectl.drift.findings import UNKNOWN, Difference, Side, Unknown
 from throttlectl.drift.names import Named, triggers_by_target
-from throttlectl.limits.functions.inventory import Reserved
-from throttlectl.limits.inventory import Inventory
-from throttlectl.limits.stages.loading import ApiStages
+from throttlectl.limits.everything import read_limits
+from throttlectl.limits.stages.loading import ApiStages, all_stages
 
 T = TypeVar("T")
 W = TypeVar("W")
 
 
 class AgainstExport(Comparison):
-    def compare(self, export: Export, live: Inventory) -> None:
-        self.problems += live.problems
+    def compare(self, export: Export) -> None:
+        account = self.account
+        self.problems += by_cause(read_limits(account))
         self._never_read: list[str] = []
-        self._account(export, live)
-        if self._recorded(export.functions, "functions") and isinstance(live.functions, list):
-            self._functions(export.functions, live.functions)
-        if isinstance(live.triggers, list):
+        functions, triggers = fleet(account).outcome(), account.triggers().outcome()
+        stages, plans = all_stages(account).outcome(), account.gateway.plans().outcome()
+
+        self._account_limits(export)
+        if self._recorded(export.functions, "functions") and not isinstance(functions, Failure):
+            self._functions(export.functions, functions.values())
+        if not isinstance(triggers, Failure):
             if self._recorded(export.triggers, "triggers"):
-                self._triggers(export.triggers, live.triggers)
-            self.keep_trigger_caps(live.triggers)
-        apis = None if isinstance(live.apis, Failure) else named_apis(live.apis)
+                self._triggers(export.triggers, triggers)
+            self.keep_trigger_caps(triggers)
+        apis = None if isinstance(stages, Failure) else named_apis(stages)
         if self._recorded(export.apis, "APIs") and apis:
             self._apis(export.apis, apis)
-        if self._recorded(export.plans, "usage plans") and isinstance(live.plans, list):
-            self._plans(export.plans, live.plans, apis)
+        if self._recorded(export.plans, "usage plans") and not isinstance(plans, Failure):
+            self._plans(export.plans, plans, apis)
         if self._never_read:
             self.skip(listing(self._never_read), "The file says unknown there. Export again.")
 
@@ -72,22 +77,23 @@ class AgainstExport(Comparison):
         for key in live.others():
             self.new(*address(key))
 
-    def _account(self, export: Export, live: Inventory) -> None:
-        if self._recorded(export.pool, "the pool") and not isinstance(live.pool, Failure):
+    def _account_limits(self, export: Export) -> None:
+        pool = self.account.pool().outcome()
+        if self._recorded(export.pool, "the pool") and not isinstance(pool, Failure):
             self.compared += 1
-            wanted, limit = export.pool, live.pool.limit
+            wanted, limit = export.pool, pool.limit
             if wanted != limit:
                 sides = Side(wanted, f"{wanted:,}"), Side(limit, f"{limit:,}")
                 ask = [quota_increase_command(self.aws, wanted)] if wanted > limit else []
                 self.add(Difference("account", "concurrency limit", *sides, ask))
-        record, throttle = export.account_throttle, live.account_throttle
+        record, throttle = export.account_throttle, self.account.gateway.throttle().outcome()
         if self._recorded(record, "the account's throttle") and isinstance(throttle, Throttle):
             self.compared += 1
             if record.value != throttle:
                 sides = limit_side(record.value), limit_side(throttle)
                 self.add(Difference("account", "throttle", *sides))
 
-    def _functions(self, wanted: Mapping[str, FunctionRecord], rows: list[Reserved]) -> None:
+    def _functions(self, wanted: Mapping[str, FunctionRecord], rows: Iterable[Reserved]) -> None:
         live = Named(rows, lambda row: (row.function.name, ""))
         for name, record, row in self._pairs(wanted, live, "function"):
             if self._recorded(record.reserved, f"function {name}") and not row.error:

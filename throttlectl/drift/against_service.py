@@ -1,26 +1,25 @@
 """An account compared with a serverless.yml. Only what the file names is read."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
+from contextlib import nullcontext
 
-from throttlectl.aws import apis, functions
-from throttlectl.aws.apis import DEFAULT_KEY, Api, Kind, Throttle
+from throttlectl.account.fleet import reservations
+from throttlectl.account.unread import Unread, by_cause
+from throttlectl.aws.apis import DEFAULT_KEY, Kind
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.pacing import sweeping
-from throttlectl.aws.triggers import Trigger, list_triggers
-from throttlectl.aws.usage_plans import UsagePlan, list_plans
+from throttlectl.aws.triggers import Trigger
+from throttlectl.aws.usage_plans import UsagePlan
 from throttlectl.common.errors import Failure
-from throttlectl.common.parallel import attempt, each, spawn
+from throttlectl.common.parallel import each, spawn
 from throttlectl.common.text import listing
 from throttlectl.drift.comparison import Comparison
+from throttlectl.drift.differences import Unknown
 from throttlectl.drift.exporting import named_plans
-from throttlectl.drift.findings import Unknown
 from throttlectl.drift.serverless.apis import DeployedApi
 from throttlectl.drift.serverless.functions import DeployedFunction, Source
 from throttlectl.drift.serverless.service import Service
 from throttlectl.drift.stages import own_throttles
-from throttlectl.limits.functions.inventory import read_reservation
-from throttlectl.limits.inventory import by_cause
 from throttlectl.limits.stages.view import StageView
 
 _STREAMS = ("kinesis", "dynamodb")
@@ -29,22 +28,22 @@ _MOST_UNPACED = 8
 
 
 class AgainstService(Comparison):
-    def compare(self, service: Service, advance: Callable[[], None] = lambda: None) -> None:
-        aws, wanted = self.aws, service.functions
-        self._unread: list[tuple[str, Failure]] = []
-        aws.client("lambda")
-        reading_triggers = spawn(attempt, list_triggers, aws) if wanted else None
-        reading_reserved = spawn(each, self._read_reservation, wanted)
-        reading_provisioned = spawn(self._read_provisioned, wanted, advance)
-        reading_plans = spawn(attempt, list_plans, aws) if service.plans else None
-        views = self._read_stages(service.apis)
+    def compare(self, service: Service) -> None:
+        account, wanted = self.account, service.functions
+        self._unread: list[Unread] = []
+        names = [function.name for function in wanted]
+        reading_triggers = account.triggers() if wanted else None
+        reading_reserved = spawn(reservations, account, names)
+        reading_provisioned = spawn(self._read_provisioned, names)
+        reading_plans = account.gateway.plans() if service.plans else None
+        views = each(self._read_stage, service.apis)
 
-        triggers = reading_triggers.result() if reading_triggers else []
+        triggers = reading_triggers.outcome() if reading_triggers else []
         if isinstance(triggers, Failure):
             self._unread.append(("the triggers", triggers))
-        reserved, provisioned = reading_reserved.result(), reading_provisioned.result()
-        for function, reservation, warm in zip(wanted, reserved, provisioned, strict=True):
-            self._function(function, reservation, warm, triggers)
+        reserved = reading_reserved.result()
+        for function, provisioned in zip(wanted, reading_provisioned.result(), strict=True):
+            self._function(function, reserved[function.name], provisioned, triggers)
         if not isinstance(triggers, Failure):
             self.keep_trigger_caps(triggers)
         for api, view in zip(service.apis, views, strict=True):
@@ -55,41 +54,28 @@ class AgainstService(Comparison):
             else:
                 self._unread.append((f"API {api.name}", view))
         if reading_plans:
-            self._plans(service, reading_plans.result())
+            self._plans(service, reading_plans.outcome())
         if self._unread and not (self.compared or self.differences):
             raise self._unread[0][1]
         self.problems += by_cause(self._unread)
 
-    def _read_reservation(self, function: DeployedFunction) -> int | None:
-        with sweeping():
-            return read_reservation(self.aws, function.name)
-
-    def _read_provisioned(
-        self, wanted: Sequence[DeployedFunction], advance: Callable[[], None]
-    ) -> list[dict[str, int] | Failure]:
+    def _read_provisioned(self, names: Sequence[str]) -> list[dict[str, int] | Failure]:
         def read(position: int) -> dict[str, int]:
-            name = wanted[position].name
-            try:
-                if position < _MOST_UNPACED:
-                    return functions.list_provisioned(self.aws, name)
-                with sweeping():
-                    return functions.list_provisioned(self.aws, name)
-            finally:
-                advance()
+            with nullcontext() if position < _MOST_UNPACED else sweeping():
+                by_alias = self.account.provisioned(names[position]).outcome()
+            self.account.on_swept("functions")
+            if isinstance(by_alias, Failure):
+                raise by_alias
+            return {alias: each.requested for alias, each in by_alias.items()}
 
-        return each(read, range(len(wanted)))
+        return each(read, range(len(names)))
 
-    def _read_stages(self, wanted: Sequence[DeployedApi]) -> list[StageView | Failure | None]:
-        if not wanted:
-            return []
-        account = spawn(apis.get_account_throttle, self.aws)
-        # Both kinds, because a mending command must tell namesakes apart.
-        listed = spawn(apis.list_apis, self.aws)
-        return each(lambda api: self._read_stage(api, listed.result(), account), wanted)
-
-    def _read_stage(
-        self, wanted: DeployedApi, listed: list[Api], account: Future[Throttle]
-    ) -> StageView | None:
+    def _read_stage(self, wanted: DeployedApi) -> StageView | None:
+        """None if there is no such API."""
+        gateway = self.account.gateway
+        ceiling = gateway.throttle()
+        # Every kind of API is listed, because a mending command must tell namesakes apart.
+        listed = gateway.apis().get()
         kind = Kind.REST if wanted.is_rest else Kind.HTTP
         named = [api for api in listed if api.kind is kind and wanted.name in (api.name, api.id)]
         if len(named) > 1:
@@ -97,10 +83,11 @@ class AgainstService(Comparison):
             raise Failure(f"{len(named)} have that name: {ids}. Rename or delete the stale ones.")
         if not named:
             return None
-        stage = apis.get_stage(self.aws, named[0], wanted.stage)
-        matters = wanted.methods or stage.entries.keys() - {DEFAULT_KEY}
-        deployed = apis.list_methods(self.aws, stage.api, stage.deployment_id) if matters else None
-        return StageView(stage, account.result(), deployed)
+        stage = gateway.stage(named[0], wanted.stage).get()
+        deployed = None
+        if wanted.methods or stage.entries.keys() - {DEFAULT_KEY}:
+            deployed = gateway.methods(stage.api, stage.deployment_id).get()
+        return StageView(stage, ceiling.get(), deployed)
 
     def _stage(self, api: DeployedApi, view: StageView) -> None:
         if api.unseen and (view.has_default or own_throttles(view)):
@@ -155,9 +142,8 @@ class AgainstService(Comparison):
             if live:
                 source.place.doubt("does not tell which trigger it makes")
             else:
-                self.gone(
-                    function, f"trigger {source.logical_id or f'of line {source.place.line}'}"
-                )
+                label = source.logical_id or f"of line {source.place.line}"
+                self.gone(function, f"trigger {label}")
 
     def _plans(self, service: Service, plans: list[UsagePlan] | Failure) -> None:
         if isinstance(plans, Failure):

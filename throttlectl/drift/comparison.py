@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from throttlectl.account.model import Account
 from throttlectl.aws.apis import Throttle
-from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
 from throttlectl.aws.usage_plans import PlanStage, Quota, UsagePlan
 from throttlectl.changes.change_set import ChangeSet
 from throttlectl.changes.setting import Setting
 from throttlectl.common.errors import Failure
-from throttlectl.drift.findings import Difference, Side, Turn, Unknown
+from throttlectl.drift.differences import Difference, MendingOrder, Side, Unknown
 from throttlectl.drift.stages import in_effect, own_default, own_throttles
 from throttlectl.limits.functions.settings import Provisioned, Reservation
 from throttlectl.limits.plans.settings import PlanMethodThrottle, PlanQuota, PlanThrottle, stored
@@ -24,8 +24,9 @@ _PRESENT, _ABSENT = Side(True, "present"), Side(False, "absent")
 class Comparison:
     """A wanted value that is Unknown is passed over: whoever found it so has reported it."""
 
-    def __init__(self, aws: Aws) -> None:
-        self.aws = aws
+    def __init__(self, account: Account) -> None:
+        self.account = account
+        self.aws = account.aws
         self.compared = 0
         self.problems: list[Failure] = []
         self._found: list[Difference] = []
@@ -33,7 +34,7 @@ class Comparison:
 
     @property
     def differences(self) -> list[Difference]:
-        return sorted(self._found, key=lambda difference: difference.turn)
+        return sorted(self._found, key=lambda difference: difference.order)
 
     def add(self, difference: Difference) -> None:
         self._found.append(difference)
@@ -49,14 +50,18 @@ class Comparison:
 
     def reservation(self, name: str, wanted: int | Unknown | None, live: int | None) -> None:
         if not isinstance(wanted, Unknown):
-            turn = Turn.LESS_RESERVED if (wanted or 0) < (live or 0) else Turn.MORE_RESERVED
-            self._setting(Reservation(name), wanted, live, turn)
+            order = (
+                MendingOrder.LESS_RESERVED
+                if (wanted or 0) < (live or 0)
+                else MendingOrder.MORE_RESERVED
+            )
+            self._setting(Reservation(name), wanted, live, order)
 
     def provisioned(self, name: str, wanted: Mapping[str, int], live: Mapping[str, int]) -> None:
         for alias in sorted({*wanted, *live}):
             lowers = wanted.get(alias, 0) < live.get(alias, 0)
-            turn = Turn.LESS_PROVISIONED if lowers else Turn.USUAL
-            self._setting(Provisioned(name, alias), wanted.get(alias), live.get(alias), turn)
+            order = MendingOrder.LESS_PROVISIONED if lowers else MendingOrder.USUAL
+            self._setting(Provisioned(name, alias), wanted.get(alias), live.get(alias), order)
 
     def trigger(self, live: Trigger, enabled: bool | Unknown, cap: int | Unknown | None) -> None:
         if live.service == "sqs":
@@ -110,10 +115,10 @@ class Comparison:
         self, live: UsagePlan, throttle: Throttle | Unknown | None, quota: Quota | Unknown | None
     ) -> None:
         if not isinstance(throttle, Unknown):
-            # Its methods' throttles need it, so it is the first to come and the last to go.
-            turn = Turn.USUAL if throttle else Turn.LAST
+            # A method's throttle needs the plan's, which so comes first and goes last.
+            order = MendingOrder.USUAL if throttle else MendingOrder.LAST
             setting = PlanThrottle(live.id, live.name)
-            self._setting(setting, stored(throttle), stored(live.throttle), turn)
+            self._setting(setting, stored(throttle), stored(live.throttle), order)
         if not isinstance(quota, Unknown):
             self._setting(PlanQuota(live.id, live.name), stored(quota), stored(live.quota))
 
@@ -130,7 +135,11 @@ class Comparison:
         return any(setting.resource in resources for setting in settings)
 
     def _setting(
-        self, setting: Setting[Any], wanted: Any, live: Any, turn: Turn = Turn.USUAL
+        self,
+        setting: Setting[Any],
+        wanted: Any,
+        live: Any,
+        order: MendingOrder = MendingOrder.USUAL,
     ) -> None:
         if isinstance(wanted, Unknown):
             return
@@ -138,7 +147,7 @@ class Comparison:
         if not setting.same(wanted, live):
             sides = Side(wanted, setting.show(wanted)), Side(live, setting.show(live))
             commands = list(filter(None, [setting.command(self.aws, wanted)]))
-            difference = Difference(setting.resource, setting.label, *sides, commands, turn)
+            difference = Difference(setting.resource, setting.label, *sides, commands, order)
             self._by_setting[setting] = difference
             self.add(difference)
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from throttlectl.aws.apis import Throttle
 from throttlectl.aws.usage_plans import MOST_REQUESTS, Quota
 from throttlectl.common.yaml_file import Section, YamlFile
-from throttlectl.drift.findings import Unknown
+from throttlectl.drift.differences import Unknown
 
 VERSION_KEY, VERSION = "throttlectl_export", 1
 _HEADER = (

@@ -1,12 +1,16 @@
-"""From an inventory to an export: sorted and timeless, so that git shows only what changed."""
+"""From the account model to an export: sorted and timeless, so that git shows only what changed."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from throttlectl.account.fact import Fact
+from throttlectl.account.fleet import Reserved, fleet
+from throttlectl.account.model import Account
 from throttlectl.aws.apis import Throttle
 from throttlectl.aws.triggers import Trigger
 from throttlectl.aws.usage_plans import PlanStage, UsagePlan
 from throttlectl.common.errors import Failure
+from throttlectl.drift.differences import UNKNOWN, Unknown
 from throttlectl.drift.export_format import (
     VERSION,
     Export,
@@ -17,30 +21,27 @@ from throttlectl.drift.export_format import (
     ThrottleRecord,
     TriggerRecord,
 )
-from throttlectl.drift.findings import UNKNOWN, Unknown
 from throttlectl.drift.names import Named, triggers_by_target
 from throttlectl.drift.stages import own_default, own_throttles
-from throttlectl.limits.functions.inventory import Reserved
-from throttlectl.limits.inventory import Inventory
-from throttlectl.limits.stages.loading import ApiStages
+from throttlectl.limits.stages.loading import ApiStages, all_stages
 from throttlectl.limits.stages.view import StageView
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def build_export(inventory: Inventory, account: str, region: str) -> Export:
-    apis = _if_read(inventory.apis, named_apis)
+def build_export(account: Account) -> Export:
+    apis = _if_read(all_stages(account), named_apis)
     return Export(
         throttlectl_export=VERSION,
-        account=account,
-        region=region,
-        pool=_if_read(inventory.pool, lambda pool: pool.limit),
-        account_throttle=_if_read(inventory.account_throttle, _throttle),
-        functions=_if_read(inventory.functions, _functions),
-        triggers=_if_read(inventory.triggers, _triggers),
+        account=account.aws.require_account(),
+        region=account.aws.region,
+        pool=_if_read(account.pool(), lambda pool: pool.limit),
+        account_throttle=_if_read(account.gateway.throttle(), _throttle),
+        functions=_if_read(fleet(account), _functions),
+        triggers=_if_read(account.triggers(), _triggers),
         apis=UNKNOWN if isinstance(apis, Unknown) else _apis(apis),
-        plans=_if_read(inventory.plans, lambda plans: _plans(plans, apis)),
+        plans=_if_read(account.gateway.plans(), lambda plans: _plans(plans, apis)),
     )
 
 
@@ -58,14 +59,15 @@ def stages_by_key(plan: UsagePlan, apis: Named[ApiStages]) -> dict[str, PlanStag
     return dict(sorted(keyed.items()))
 
 
-def _if_read(part: T | Failure, convert: Callable[[T], R]) -> R | Unknown:
-    return UNKNOWN if isinstance(part, Failure) else convert(part)
+def _if_read(fact: Fact[T], convert: Callable[[T], R]) -> R | Unknown:
+    answer = fact.outcome()
+    return UNKNOWN if isinstance(answer, Failure) else convert(answer)
 
 
-def _functions(rows: list[Reserved]) -> dict[str, FunctionRecord]:
+def _functions(rows: Mapping[str, Reserved]) -> dict[str, FunctionRecord]:
     return {
-        row.function.name: FunctionRecord(reserved=UNKNOWN if row.error else row.reserved)
-        for row in rows
+        name: FunctionRecord(reserved=UNKNOWN if row.error else row.reserved)
+        for name, row in rows.items()
     }
 
 
@@ -102,14 +104,14 @@ def _plans(plans: list[UsagePlan], apis: Named[ApiStages] | Unknown) -> dict[str
 
 
 def _plan(plan: UsagePlan, apis: Named[ApiStages] | Unknown) -> PlanRecord:
-    quota = plan.quota and vars(plan.quota) | {"period": plan.quota.period.lower()}
-    return PlanRecord(
-        throttle=_throttle(plan.throttle) if plan.throttle else None,
-        quota=QuotaRecord.model_validate(quota) if quota else None,
-        stages=UNKNOWN
-        if isinstance(apis, Unknown)
-        else {key: _methods(stage.methods) for key, stage in stages_by_key(plan, apis).items()},
-    )
+    quota = None
+    if plan.quota:
+        quota = QuotaRecord.model_validate(vars(plan.quota) | {"period": plan.quota.period.lower()})
+    throttle = _throttle(plan.throttle) if plan.throttle else None
+    if isinstance(apis, Unknown):
+        return PlanRecord(throttle=throttle, quota=quota, stages=UNKNOWN)
+    stages = {key: _methods(stage.methods) for key, stage in stages_by_key(plan, apis).items()}
+    return PlanRecord(throttle=throttle, quota=quota, stages=stages)
 
 
 def _methods(throttles: Mapping[str, Throttle]) -> dict[str, ThrottleRecord | None]:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from throttlectl.findings.finding import Finding
-from throttlectl.findings.findings import PLAYBOOKS
+from throttlectl.findings.registry import RULES
 from throttlectl.limits.alarms.playbooks import playbook_link
 
 
 def finding_json(finding: Finding, region: str, playbooks: str | None = None) -> dict[str, Any]:
     """`playbooks` is where the team keeps its own, from the `audit` section of the config."""
-    playbook = PLAYBOOKS.get(finding.rule)
+    rule = RULES.get(finding.rule)
     return {
         "rule": finding.rule,
         "severity": finding.severity,
@@ -19,5 +19,5 @@ def finding_json(finding: Finding, region: str, playbooks: str | None = None) ->
         "fix": str(finding.remedies[0]) if finding.remedies else None,
         "remedies": [{"command": str(each), "purpose": each.purpose} for each in finding.remedies],
         "region": region,
-        "playbook": playbook_link(playbooks, playbook) if playbook else None,
+        "playbook": playbook_link(playbooks, rule.playbook) if rule else None,
     }

@@ -1,83 +1,114 @@
-"""The metrics behind an audit. CloudWatch bills each one read, so a function costs nothing unless
-it is capped, is in a VPC, or has asynchronous events on a day when some were dropped."""
+"""The metrics that several rules share, each summed up in one number.
+
+CloudWatch bills each metric read, so a function costs nothing unless it is capped, is in a VPC, or
+has asynchronous events on a day when some were dropped. In every answer, None means no data.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from throttlectl.account import series
+from throttlectl.account.fact import Fact
 from throttlectl.account.readings import CONCURRENCY, DROPPED, THROTTLES
-from throttlectl.account.scan import listed_functions
-from throttlectl.aws.metrics import Metric, lambda_metric, read_metrics
+from throttlectl.account.scan import CHEAP_TO_LIST, listed_functions
+from throttlectl.aws.metrics import Metric, Series, lambda_metric
 from throttlectl.aws.session import Aws
-from throttlectl.common.parallel import spawn
-from throttlectl.findings.snapshot import Load
+from throttlectl.changes.events import State
+from throttlectl.findings.evidence import Evidence
 from throttlectl.limits.alarms.needs import CLAIMED
+from throttlectl.limits.functions.settings import Reservation
 
 _DAY = 86400
 
 
-def read_claimed(aws: Aws, since: float, now: float) -> float | None:
-    return _summarise(aws, [CLAIMED], since, now)[CLAIMED]
+@dataclass(frozen=True)
+class CapUse:
+    """How a capped function fared over the look-back."""
+
+    peak: float | None
+    throttles: float | None
+    since: float
+    """Later than the look-back's start if the cap is known to have changed since."""
 
 
-def read_peaks(aws: Aws, names: Iterable[str], since: float, now: float) -> dict[str, float | None]:
-    metrics = {name: _concurrency(name) for name in names}
-    found = _summarise(aws, metrics.values(), since, now)
-    return {name: found[metric] for name, metric in metrics.items()}
+def claimed_peak(evidence: Evidence) -> float | None:
+    found = evidence.known("claimed concurrency", _ask(evidence, [CLAIMED], evidence.since))
+    return series.peak(found[CLAIMED]) if found else None
 
 
-def read_loads(aws: Aws, starts: Mapping[str, float], now: float) -> dict[str, Load]:
-    """For each function, from its own start."""
+def peaks(evidence: Evidence, names: Iterable[str], since: float) -> dict[str, float | None]:
+    """Each function's highest concurrency. Empty if the metrics could not be read."""
+    wanted = {name: _concurrency(name) for name in names}
+    found = evidence.known("functions' peaks", _ask(evidence, wanted.values(), since))
+    return {name: series.peak(found[metric]) for name, metric in wanted.items()} if found else {}
+
+
+def cap_uses(evidence: Evidence) -> dict[str, CapUse]:
+    """For every capped function whose metrics could be read."""
+    starts = _cap_starts(evidence)
     by_start: dict[float, list[Metric]] = defaultdict(list)
     for name, since in starts.items():
         by_start[since] += [_concurrency(name), _throttles(name)]
-    reads = [spawn(_summarise, aws, metrics, since, now) for since, metrics in by_start.items()]
-    found = {metric: value for read in reads for metric, value in read.result().items()}
+    reads = [_ask(evidence, metrics, since) for since, metrics in by_start.items()]
+    found: dict[Metric, Series] = {}
+    for read in reads:
+        found |= evidence.known("capped functions' metrics", read) or {}
     return {
-        name: Load(found[_concurrency(name)], found[_throttles(name)], since)
+        name: CapUse(
+            series.peak(found[_concurrency(name)]), series.total(found[_throttles(name)]), since
+        )
         for name, since in starts.items()
+        if _throttles(name) in found
     }
 
 
-def read_dropped(aws: Aws, since: float, now: float) -> dict[str | None, float]:
-    """By function, and under None what is in no function that CloudWatch lists."""
-    account = lambda_metric(DROPPED, "Sum")
-    whole = _summarise(aws, [account], since, now)[account]
+def dropped_events(evidence: Evidence) -> dict[str | None, float]:
+    """By function, and under None those that could be traced to no function."""
+    of_account = lambda_metric(DROPPED, "Sum")
+    found = evidence.known("dropped events", _ask(evidence, [of_account], evidence.since))
+    if found is None:
+        return {}
+    whole = series.total(found[of_account])
     if whole == 0:
         return {}
-    found = _dropped_by(aws, listed_functions(aws, DROPPED, now - since), since, now)
-    return _with_remainder(found, whole or 0)
+    listing = evidence.account.ask("the list of metrics", _droppers, evidence.thresholds.look_back)
+    traced = _dropped_by(evidence, evidence.known("dropped events", listing) or [])
+    # CloudWatch lists a series up to 15 minutes late, so a small account is searched by name.
+    if (whole or 0) > sum(traced.values()) and len(evidence.functions) <= CHEAP_TO_LIST:
+        traced |= _dropped_by(evidence, evidence.functions)
+    dropped: dict[str | None, float] = dict(traced.items())
+    if (untraced := (whole or 0) - sum(traced.values())) > 0:
+        dropped[None] = untraced
+    return dropped
 
 
-def trace_dropped(
-    aws: Aws, dropped: Mapping[str | None, float], names: Sequence[str], since: float, now: float
-) -> dict[str | None, float]:
-    """A series is listed up to 15 minutes late, so look for the remainder among `names`."""
-    found = {name: events for name, events in dropped.items() if name}
-    if None in dropped:
-        found |= _dropped_by(aws, (name for name in names if name not in found), since, now)
-    return _with_remainder(found, sum(dropped.values()))
+def _cap_starts(evidence: Evidence) -> Mapping[str, float]:
+    """When each capped function's metrics start to describe the cap that it has now."""
+    changed_at = {}
+    for change in evidence.changes:
+        for entry in change.entries:
+            if isinstance(entry.step.setting, Reservation) and entry.state is not State.NOT_APPLIED:
+                # The minute of the change has figures from both sides of it.
+                changed_at[entry.step.setting.function] = min(evidence.now, change.at) + 60
+    capped = [name for name, row in evidence.functions.items() if row.reserved]
+    return {name: max(evidence.since, changed_at.get(name, 0)) for name in capped}
 
 
-def _dropped_by(aws: Aws, names: Iterable[str], since: float, now: float) -> dict[str, float]:
-    found = _summarise(aws, (lambda_metric(DROPPED, "Sum", name) for name in names), since, now)
-    return {metric.dimensions[0][1]: events for metric, events in found.items() if events}
+def _droppers(aws: Aws, look_back: float) -> list[str]:
+    return list(listed_functions(aws, DROPPED, look_back))
 
 
-def _with_remainder(found: Mapping[str, float], whole: float) -> dict[str | None, float]:
-    left = whole - sum(found.values())
-    return dict([*found.items(), *([(None, left)] if left > 0 else [])])
+def _dropped_by(evidence: Evidence, names: Iterable[str]) -> dict[str, float]:
+    wanted = {lambda_metric(DROPPED, "Sum", name): name for name in names}
+    found = evidence.known("dropped events", _ask(evidence, wanted, evidence.since)) or {}
+    totals = {wanted[metric]: series.total(points) for metric, points in found.items()}
+    return {name: events for name, events in totals.items() if events}
 
 
-def _summarise(
-    aws: Aws, metrics: Iterable[Metric], since: float, now: float
-) -> dict[Metric, float | None]:
-    """Each total, or peak for a gauge. Long periods keep the replies small."""
-    found = read_metrics(aws, metrics, since, series.query_end(now), _DAY)
-    return {
-        metric: series.total(points) if metric.statistic == "Sum" else series.peak(points)
-        for metric, points in found.items()
-    }
+def _ask(evidence: Evidence, metrics: Iterable[Metric], since: float) -> Fact[dict[Metric, Series]]:
+    """Periods of a day keep the replies small."""
+    return evidence.account.series_between(metrics, since, series.query_end(evidence.now), _DAY)
 
 
 def _concurrency(name: str) -> Metric:

@@ -1,39 +1,42 @@
-"""Run the rules over each region's snapshot, and apply the waivers."""
+"""An audit: run every rule over a region, and apply the waivers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from throttlectl.account.model import Account
+from throttlectl.account.unread import Unread
+from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
-from throttlectl.findings.findings import RANK, Finding
-from throttlectl.findings.rules import alarms, functions, gateway, leftovers, pool, triggers
-from throttlectl.findings.section import AuditSection, Waiver
-from throttlectl.findings.snapshot import Snapshot
-from throttlectl.limits.alarms.survey import matches
-from throttlectl.limits.plans.periods import day_of
+from throttlectl.common.parallel import attempt, spawn
+from throttlectl.findings.evidence import Evidence
+from throttlectl.findings.finding import RANK, Finding
+from throttlectl.findings.registry import AUDITED, CHECKS
 
-RULES: Sequence[Callable[[Snapshot, AuditSection], Iterable[Finding]]] = (
-    functions.function_stopped,
-    gateway.stage_blocked,
-    functions.events_dropped,
-    triggers.stream_expiring,
-    pool.pool_claimed,
-    pool.pool_reserved,
-    functions.function_at_cap,
-    triggers.trigger_over_cap,
-    leftovers.change_forgotten,
-    gateway.dead_route_setting,
-    gateway.quota_running_out,
-    leftovers.shedder_overridden,
-    leftovers.shedding_now,
-    alarms.alarm_useless,
-    gateway.stage_unlimited,
-    gateway.plan_unlimited,
-    functions.function_uncapped,
-    alarms.alarm_missing,
-    triggers.batch_failures_unreported,
-    functions.reservation_idle,
+# Importing a module of rules attaches them to the registry.
+from throttlectl.findings.rules import (  # noqa: F401
+    alarms,
+    functions,
+    gateway,
+    leftovers,
+    pool,
+    triggers,
 )
-"""In the order of a report."""
+from throttlectl.findings.section import AuditSection, Waiver
+from throttlectl.limits.alarms.coverage import matches
+from throttlectl.limits.everything import ask_for_limits, read_limits
+from throttlectl.limits.plans.periods import day_of
+from throttlectl.limits.tenants.tables import CounterTable
+
+
+@dataclass(frozen=True)
+class Audited:
+    """What an audit looked at. It holds no facts, so a region's are freed when its audit ends."""
+
+    aws: Aws
+    at: float
+    functions: int
+    stages: int
+    absent_tables: dict[str, Failure]
 
 
 @dataclass(frozen=True)
@@ -42,50 +45,74 @@ class RegionReport:
     findings: Sequence[Finding]
     """Worst first."""
     waived: Sequence[tuple[Finding, Waiver]]
-    unread: Sequence[tuple[str, Failure]]
-    snapshot: Snapshot | None
+    unread: Sequence[Unread]
+    audited: Audited | None
     """None if the region could not be audited at all."""
 
-
-def judge(
-    snapshots: Mapping[str, Snapshot | Failure], settings: AuditSection
-) -> list[RegionReport]:
-    read = [each for each in snapshots.values() if isinstance(each, Snapshot)]
-    # A configured table need only be in one of the regions.
-    nowhere = [
-        (f"table {name}", failure)
-        for name, failure in (read[0].absent_tables if read else {}).items()
-        if all(name in each.absent_tables for each in read)
-    ]
-    return [
-        RegionReport(region, [], [], [("anything", each)], None)
-        if isinstance(each, Failure)
-        else _judge(each, settings, nowhere if each is read[0] else [])
-        for region, each in snapshots.items()
-    ]
+    @classmethod
+    def of_failure(cls, region: str, failure: Failure) -> "RegionReport":
+        return cls(region, [], [], [("anything", failure)], None)
 
 
-def _judge(
-    snapshot: Snapshot, settings: AuditSection, absent: Sequence[tuple[str, Failure]]
+def audit_region(
+    account: Account, settings: AuditSection, tables: Sequence[CounterTable]
 ) -> RegionReport:
-    region = snapshot.aws.region
-    found = [finding for rule in RULES for finding in rule(snapshot, settings)]
+    """Raises only if none of the region's limits could be read."""
+    evidence = Evidence(account, settings, tables)
+    ask_for_limits(account)
+    # Each rule has a thread, so that what it reads does not wait for the sweep of functions.
+    running = [spawn(_run_rule, rule_id, evidence) for rule_id in AUDITED]
+    for what, why in read_limits(account):
+        evidence.note_unread(what, why)
+    found = [finding for rule in running for finding in rule.result()]
     found.sort(key=lambda finding: -RANK[finding.severity])
+    standing, waived = _apply_waivers(found, evidence)
+    sizes = len(evidence.functions), len(evidence.stages)
+    audited = Audited(account.aws, account.now, *sizes, evidence.absent_tables)
+    return RegionReport(account.aws.region, standing, waived, evidence.unread, audited)
+
+
+def noting_lost_tables(reports: Sequence[RegionReport]) -> list[RegionReport]:
+    """A configured table need only be in one region. One that is in none counts as unread."""
+    absences = [report.audited.absent_tables for report in reports if report.audited]
+    if not absences:
+        return list(reports)
+    lost = [
+        (f"table {name}", failure)
+        for name, failure in absences[0].items()
+        if all(name in absent for absent in absences)
+    ]
+    first = next(report for report in reports if report.audited)
+    noted = replace(first, unread=[*first.unread, *lost])
+    return [noted if report is first else report for report in reports]
+
+
+def _run_rule(rule_id: str, evidence: Evidence) -> list[Finding]:
+    """A rule that meets a Failure keeps what it had found, and makes the audit incomplete."""
+    found: list[Finding] = []
+    if failure := attempt(found.extend, CHECKS[rule_id](evidence)):
+        evidence.note_unread(f"what {rule_id} checks", failure)
+    return found
+
+
+def _apply_waivers(
+    found: Sequence[Finding], evidence: Evidence
+) -> tuple[list[Finding], list[tuple[Finding, Waiver]]]:
     standing, waived = [], []
     for finding in found:
-        matching = [waiver for waiver in settings.waivers if _covers(waiver, finding, region)]
+        waivers = evidence.settings.waivers
+        matching = [each for each in waivers if _covers(each, finding, evidence.aws.region)]
         waiver = max(matching, key=lambda waiver: waiver.until, default=None)
         if waiver is None:
             standing.append(finding)
-        elif waiver.until >= day_of(snapshot.now):
+        elif waiver.until >= day_of(evidence.now):
             waived.append((finding, waiver))
         else:
-            message = f"{finding.message} Its waiver ended on {waiver.until}."
-            standing.append(replace(finding, message=message))
-    unread = {(what, str(why)): (what, why) for what, why in (*snapshot.unread, *absent)}
-    return RegionReport(region, standing, waived, list(unread.values()), snapshot)
+            lapsed = f"{finding.evidence} Its waiver ended on {waiver.until}."
+            standing.append(replace(finding, evidence=lapsed))
+    return standing, waived
 
 
 def _covers(waiver: Waiver, finding: Finding, region: str) -> bool:
     is_here = waiver.rule == finding.rule and waiver.region in (None, region)
-    return is_here and matches(waiver.resource, finding.resource)
+    return is_here and matches(waiver.resource, finding.subject)

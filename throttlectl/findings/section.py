@@ -11,7 +11,7 @@ from throttlectl.common.config import Section, read_section
 from throttlectl.common.errors import UsageError
 from throttlectl.common.text import did_you_mean, listing, parse_span
 from throttlectl.common.yaml_file import shown
-from throttlectl.findings.findings import PLAYBOOKS
+from throttlectl.findings.registry import AUDITED
 from throttlectl.limits.alarms.needs import Tuning
 from throttlectl.limits.alarms.topics import check_topic_name
 
@@ -49,8 +49,8 @@ def _day(value: object) -> date:
 
 
 def _rule(name: str) -> str:
-    if name not in PLAYBOOKS:
-        hint = did_you_mean(name, PLAYBOOKS) or f" The rules are {listing(PLAYBOOKS, 30)}"
+    if name not in AUDITED:
+        hint = did_you_mean(name, AUDITED) or f" The rules are {listing(AUDITED, 30)}"
         raise ValueError(f"there is no rule {shown(name)}.{hint}")
     return name
 

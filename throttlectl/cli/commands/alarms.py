@@ -9,13 +9,15 @@ from throttlectl.cli.commands.audit import TableOption, chosen_tables
 from throttlectl.cli.commands.config_option import ConfigOption
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run
-from throttlectl.common.errors import Exit, Note, UsageError
+from throttlectl.common.errors import Exit, Failure, Note, UsageError
 from throttlectl.common.text import count
 from throttlectl.output.blocks import Block, Cell, Table, Value
 
 if TYPE_CHECKING:
+    from throttlectl.account.model import Account
     from throttlectl.limits.alarms.coverage import Coverage
-    from throttlectl.limits.alarms.survey import Survey
+    from throttlectl.limits.alarms.needs import Tuning
+    from throttlectl.limits.tenants.tables import CounterTable
 
 app = new_app(
     "alarms",
@@ -40,20 +42,20 @@ def list_(
 
     Your own alarms count, if they watch the right metric and tell someone.
     """
+    from throttlectl.account.model import Account
     from throttlectl.findings.section import read_audit_section
     from throttlectl.limits.alarms.coverage import usual_topic
     from throttlectl.limits.alarms.playbooks import playbooks_folder
-    from throttlectl.limits.alarms.survey import survey_alarms
 
     settings, tables = read_audit_section(config), chosen_tables(table, config)
-    survey = survey_alarms(run.aws, tables, settings.tuning, run.console.activity)
-    survey = survey.only(resources or ())
+    account = Account(run.aws)
+    coverage, notes, problems = _read(run, account, tables, settings.tuning, resources or [])
     columns = ("Resource", "Watch", "Coverage", "Alarm", "State")
-    blocks: list[Block] = [Table(columns, [_row(each) for each in survey.coverage])]
-    blocks += _untraceable(survey)
+    blocks: list[Block] = [Table(columns, [_row(each) for each in coverage])]
+    blocks += notes
     blocks += ["", Note(f"Playbooks: {playbooks_folder(settings.playbooks)}", tone="quiet")]
-    if gaps := sum(each.status != "covered" for each in survey.coverage):
-        topic = settings.alarms.topic or usual_topic(survey.alarms)
+    if gaps := sum(each.status != "covered" for each in coverage):
+        topic = settings.alarms.topic or usual_topic(account.alarms().get())
         fix = run.aws.command(
             "alarms apply",
             *resources or (),
@@ -63,8 +65,8 @@ def list_(
         )
         how = "To close" if topic else "With your SNS topic in place of TOPIC, this closes"
         blocks += [Note(f"{how} {count(gaps, 'gap')}:", (fix,))]
-    run.show([_document(each, settings.playbooks) for each in survey.coverage], *blocks)
-    run.could_not_read(*survey.problems)
+    run.show([_document(each, settings.playbooks) for each in coverage], *blocks)
+    run.could_not_read(*problems)
 
 
 @command(
@@ -95,9 +97,9 @@ def apply(
     share of 4XX, and the counter table's refusals and throttles. The change is kept, and `undo ID`
     takes it back. An alarm that is not throttlectl's is never touched.
     """
+    from throttlectl.account.model import Account
     from throttlectl.findings.section import read_audit_section
     from throttlectl.limits.alarms.planning import plan_alarms
-    from throttlectl.limits.alarms.survey import survey_alarms
     from throttlectl.limits.alarms.topics import find_topic
 
     settings, tables = read_audit_section(config), chosen_tables(table, config)
@@ -107,11 +109,11 @@ def apply(
             "throttlectl.yaml."
         )
     arn, doubts = find_topic(run.aws, topic)
-    survey = survey_alarms(run.aws, tables, settings.tuning, run.console.activity)
-    survey = survey.only(resources or ())
-    change_set = plan_alarms(survey.coverage, arn, settings.tuning)
-    change_set.notes += [*doubts, *_untraceable(survey)]
-    change_set.problems += survey.problems
+    account = Account(run.aws)
+    coverage, notes, problems = _read(run, account, tables, settings.tuning, resources or [])
+    change_set = plan_alarms(coverage, arn, settings.tuning)
+    change_set.notes += [*doubts, *notes]
+    change_set.problems += problems
     return run.apply(change_set)
 
 
@@ -145,11 +147,39 @@ def _document(coverage: "Coverage", playbooks: str | None) -> dict[str, Any]:
     }
 
 
-def _untraceable(survey: "Survey") -> list[Note]:
-    return [
-        Note(
-            f"The limiter on {table.name} leaves no metric of its refusals, so they have no alarm."
-        )
-        for table in survey.tables
-        if table.refusals is None
-    ]
+def _read(
+    run: Run, account: "Account", tables: "list[CounterTable]", tuning: "Tuning", only: list[str]
+) -> tuple["list[Coverage]", list[Note], list[Failure]]:
+    """The coverage of what could be read, notes about it, and why the rest could not be."""
+    from throttlectl.account.fleet import fleet
+    from throttlectl.account.unread import by_cause
+    from throttlectl.cli.sweeps import showing_sweeps
+    from throttlectl.limits.alarms.coverage import coverage_of, only_for
+    from throttlectl.limits.alarms.needs import needs_of
+    from throttlectl.limits.alarms.tables import ask_for_tables, table_uses
+    from throttlectl.limits.everything import read_limits
+    from throttlectl.limits.stages.loading import all_stages
+
+    alarms = account.alarms()
+    ask_for_tables(account, tables)
+    with showing_sweeps(run.console.activity, account):
+        unread = read_limits(account, triggers_and_plans=False)
+    uses, notes = [], []
+    for name, use in table_uses(account, tables).items():
+        if isinstance(use, Failure):
+            unread.append((f"table {name}", use))
+            continue
+        uses.append(use)
+        if use.refusals is None:
+            text = f"The limiter on {name} leaves no metric of its refusals, so they have no alarm."
+            notes.append(Note(text))
+    pool = account.pool().outcome()
+    needs = needs_of(
+        None if isinstance(pool, Failure) else pool,
+        fleet(account).or_else({}),
+        [view for row in all_stages(account).or_else([]) for view in row.stages],
+        uses,
+        tuning,
+    )
+    problems = by_cause(unread)
+    return only_for(coverage_of(needs, alarms.get()), only, problems), notes, problems

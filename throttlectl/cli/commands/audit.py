@@ -14,8 +14,9 @@ from throttlectl.common.errors import Exit, Failure, Refused, UsageError
 from throttlectl.output.blocks import Format
 
 if TYPE_CHECKING:
-    from throttlectl.findings.section import Thresholds
-    from throttlectl.findings.snapshot import Snapshot
+    from throttlectl.aws.session import Aws
+    from throttlectl.findings.report import RegionReport
+    from throttlectl.findings.section import AuditSection
     from throttlectl.limits.tenants.tables import CounterTable
 
 app = new_app()
@@ -84,16 +85,22 @@ def audit(
     throttlectl.yaml.
     """
     from throttlectl.cli.views import audit_report
-    from throttlectl.findings.report import judge
+    from throttlectl.findings.report import RegionReport, noting_lost_tables
     from throttlectl.findings.section import read_audit_section
 
     settings, tables = read_audit_section(config), chosen_tables(table, config)
-    snapshots = _read(run, _regions(run, regions), settings.thresholds, tables)
-    view = audit_report.View(judge(snapshots, settings), settings.playbooks, fail_on, quiet)
-    failures = [each for each in snapshots.values() if isinstance(each, Failure)]
+    results = _audit_each(run, _regions(run, regions), settings, tables)
+    reports, failures = [], []
+    for region, result in results.items():
+        if isinstance(result, Failure):
+            failures.append(result)
+            reports.append(RegionReport.of_failure(region, result))
+        else:
+            reports.append(result)
+    view = audit_report.AuditView(noting_lost_tables(reports), settings.playbooks, fail_on, quiet)
     if output is AuditFormat.PROMETHEUS:
         run.console.write(audit_report.prometheus(view))
-    if len(failures) == len(snapshots):
+    if len(failures) == len(results):
         raise failures[0]
     if output is not AuditFormat.PROMETHEUS:
         run.console.format = Format(output)
@@ -126,20 +133,26 @@ def _regions(run: Run, typed: list[str] | None) -> list[str]:
     return regions
 
 
-def _read(
-    run: Run, regions: list[str], thresholds: "Thresholds", tables: "list[CounterTable]"
-) -> "dict[str, Snapshot | Failure]":
+def _audit_each(
+    run: Run, regions: list[str], settings: "AuditSection", tables: "list[CounterTable]"
+) -> "dict[str, RegionReport | Failure]":
+    """With no regions, the one that is in force."""
+    from throttlectl.account.model import Account
+    from throttlectl.cli.sweeps import showing_sweeps
     from throttlectl.common.parallel import attempt, each
-    from throttlectl.findings.reading import take_snapshot
+    from throttlectl.findings.report import audit_region
 
-    activity = run.console.activity
+    def audit_one(aws: "Aws") -> "RegionReport":
+        account = Account(aws)
+        with showing_sweeps(run.console.activity, account):
+            return audit_region(account, settings, tables)
+
     if not regions:
-        if isinstance(aws := attempt(lambda: run.aws), Failure):
+        aws = attempt(lambda: run.aws)
+        if isinstance(aws, Failure):
             return {run.options.region or "": aws}
-        return {aws.region: attempt(take_snapshot, aws, thresholds, tables, activity)}
-    results = each(
-        lambda region: take_snapshot(run.connect(region), thresholds, tables, activity), regions, 8
-    )
+        return {aws.region: attempt(audit_one, aws)}
+    results = each(lambda region: audit_one(run.connect(region)), regions, 8)
     # The wrong account is wrong everywhere.
     if refusal := next((result for result in results if isinstance(result, Refused)), None):
         raise refusal

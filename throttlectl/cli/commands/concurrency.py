@@ -30,21 +30,15 @@ _LARGEST = 10**7
 @command(app, "list", "reads", "concurrency list", "concurrency list -o json")
 def list_(run: Run) -> None:
     """Show every function's reservation, and what is left of the account's pool."""
-    from throttlectl.aws.functions import get_pool
-    from throttlectl.common.parallel import attempt, spawn
-    from throttlectl.limits.functions.inventory import sweep_reservations
+    from throttlectl.account.fleet import fleet
+    from throttlectl.account.model import Account
+    from throttlectl.cli.sweeps import showing_sweeps
 
-    with run.console.activity.progress("Reading reservations") as task:
-
-        def read_pool() -> "Pool":
-            pool = get_pool(run.aws)
-            task.total = pool.function_count
-            return pool
-
-        run.aws.client("lambda")
-        reading_pool = spawn(attempt, read_pool)
-        rows = sweep_reservations(run.aws, advance=task.advance)
-    pool = reading_pool.result()
+    account = Account(run.aws)
+    reading_pool = account.pool()
+    with showing_sweeps(run.console.activity, account, "Functions"):
+        rows = fleet(account).get().values()
+    pool = reading_pool.outcome()
     cells = [(r.function.name, UNKNOWN if r.error else _reservation_cell(r.reserved)) for r in rows]
     run.show(
         [_row(row.function.name, row.reserved, row.error) for row in rows],

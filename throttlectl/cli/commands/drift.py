@@ -11,7 +11,7 @@ import typer
 from throttlectl.cli.command import command
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run
-from throttlectl.common.errors import Exit, Failure, Note, Refused, UsageError
+from throttlectl.common.errors import Exit, Note, Refused, UsageError
 from throttlectl.common.parallel import spawn
 from throttlectl.common.text import command_line
 from throttlectl.output.blocks import Format, Table, Value
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from throttlectl.changes.records import Change
-    from throttlectl.cli.views.drift_report import Report
+    from throttlectl.cli.views.drift_report import DriftReport
     from throttlectl.common.yaml_file import YamlFile
     from throttlectl.drift.comparison import Comparison
 
@@ -30,18 +30,20 @@ app = new_app()
 @command(app, "export", "reads", "export > limits.yaml", "export -o json")
 def export(run: Run) -> None:
     """Write the limits in force as YAML, to keep in git and compare with `diff`."""
+    from throttlectl.account.model import Account
+    from throttlectl.account.unread import by_cause
     from throttlectl.changes.reconcile import open_changes
-    from throttlectl.limits.inventory import read_inventory
-
-    aws = run.aws
-    reading_changes = spawn(open_changes, aws)
-    inventory = read_inventory(aws, run.console.activity)
-
+    from throttlectl.cli.sweeps import showing_sweeps
     from throttlectl.drift.comparison import in_transition
     from throttlectl.drift.export_format import export_document, export_yaml
     from throttlectl.drift.exporting import build_export
+    from throttlectl.limits.everything import read_limits
 
-    document = export_document(build_export(inventory, aws.require_account(), aws.region))
+    aws, account = run.aws, Account(run.aws)
+    reading_changes = spawn(open_changes, aws)
+    with showing_sweeps(run.console.activity, account):
+        unread = read_limits(account)
+    document = export_document(build_export(account))
     if run.console.format is Format.TABLE:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -53,10 +55,8 @@ def export(run: Run) -> None:
     _mention(run, changes, "is still open, so the export holds what may be a stopgap.")
     for problem in problems:
         run.console.tell(Note(f"Open changes may be missing. {problem}", tone="warning"))
-    triggers = [] if isinstance(inventory.triggers, Failure) else inventory.triggers
-    run.could_not_read(
-        *inventory.problems, *(in_transition(t) for t in triggers if t.enabled is None)
-    )
+    changing = [trigger for trigger in account.triggers().or_else([]) if trigger.enabled is None]
+    run.could_not_read(*by_cause(unread), *map(in_transition, changing))
 
 
 @command(app, "diff", "reads", "diff limits.yaml", "diff serverless.yml --stage prod")
@@ -110,11 +110,12 @@ def diff(
     return Exit.DONE if report.in_sync else Exit.FINDINGS
 
 
-def _against_export(run: Run, source: "YamlFile") -> tuple["Comparison", "Report"]:
-    from throttlectl.cli.views.drift_report import Report
+def _against_export(run: Run, source: "YamlFile") -> tuple["Comparison", "DriftReport"]:
+    from throttlectl.account.model import Account
+    from throttlectl.cli.sweeps import showing_sweeps
+    from throttlectl.cli.views.drift_report import DriftReport
     from throttlectl.drift.against_export import AgainstExport
     from throttlectl.drift.export_format import read_export
-    from throttlectl.limits.inventory import read_inventory
 
     wanted = read_export(source)
     aws = run.aws = run.connect(run.options.region or wanted.region)
@@ -123,27 +124,32 @@ def _against_export(run: Run, source: "YamlFile") -> tuple["Comparison", "Report
             f"{source.name} is from account {wanted.account}, and these credentials are for "
             f"{account}. Choose the right --profile, or compare the two with --account {account}."
         )
-    comparison = AgainstExport(aws)
-    comparison.compare(wanted, read_inventory(aws, run.console.activity))
+    comparison = AgainstExport(Account(aws))
+    with showing_sweeps(run.console.activity, comparison.account):
+        comparison.compare(wanted)
     advice = "If the account is right, export again."
-    return comparison, Report.of(comparison, source.name, source.name, advice)
+    return comparison, DriftReport.of(comparison, source.name, source.name, advice)
 
 
 def _against_service(
     run: Run, source: "YamlFile", stage: str | None
-) -> tuple["Comparison", "Report"]:
-    from throttlectl.cli.views.drift_report import Report
+) -> tuple["Comparison", "DriftReport"]:
+    from throttlectl.account.model import Account
+    from throttlectl.cli.sweeps import showing_sweeps
+    from throttlectl.cli.views.drift_report import DriftReport
     from throttlectl.drift.against_service import AgainstService
     from throttlectl.drift.serverless.service import read_service
 
     service = read_service(source, stage)
     aws = run.aws = run.connect(run.options.region or service.region)
-    comparison = AgainstService(aws)
-    with run.console.activity.progress("Reading functions", len(service.functions)) as task:
-        comparison.compare(service, task.advance)
+    comparison = AgainstService(Account(aws))
+    with showing_sweeps(
+        run.console.activity, comparison.account, "Functions", total=len(service.functions)
+    ):
+        comparison.compare(service)
     subject = f"{source.name} at stage {service.stage}" if service.stage else source.name
     advice = "Check --stage and the region, or deploy."
-    return comparison, Report.of(comparison, source.name, subject, advice, service.remarks)
+    return comparison, DriftReport.of(comparison, source.name, subject, advice, service.remarks)
 
 
 def _mention_causes(run: Run, comparison: "Comparison") -> None:

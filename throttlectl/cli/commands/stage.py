@@ -58,17 +58,14 @@ def list_(
     ] = False,
 ) -> None:
     """Show every stage's default, and each method that has a limit of its own."""
-    from throttlectl.aws.apis import get_account_throttle, list_apis
+    from throttlectl.account.model import Account
+    from throttlectl.cli.sweeps import showing_sweeps
     from throttlectl.cli.views import stage_report
-    from throttlectl.common.parallel import spawn
-    from throttlectl.limits.stages.loading import sweep_stages
+    from throttlectl.limits.stages.loading import all_stages
 
-    aws = run.aws
-    with run.console.activity.progress("Reading stages") as task:
-        reading_account = spawn(get_account_throttle, aws)
-        apis = list_apis(aws)
-        task.total, account = len(apis), reading_account.result()
-        rows = sweep_stages(aws, apis, task.advance, all_methods=all_methods, account=account)
+    aws, account = run.aws, Account(run.aws)
+    with showing_sweeps(run.console.activity, account, "APIs"):
+        rows = all_stages(account, all_methods=all_methods).get()
     run.show(stage_report.list_document(rows), *stage_report.list_blocks(aws, rows, all_methods))
     if unread := [row for row in rows if row.error]:
         names = listing(row.api.handle for row in unread)

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from throttlectl.account.unread import by_cause
 from throttlectl.common.errors import Failure, Note, Tone
 from throttlectl.common.text import count, iso, listing
-from throttlectl.findings.findings import PLAYBOOKS, RANK, Finding
+from throttlectl.findings.document import finding_json
+from throttlectl.findings.finding import RANK, Finding
+from throttlectl.findings.registry import RULES
 from throttlectl.findings.report import RegionReport
 from throttlectl.limits.alarms.playbooks import playbook_link
-from throttlectl.limits.inventory import by_cause
 from throttlectl.output.blocks import Block, Format, Table
 from throttlectl.output.console import Console
 from throttlectl.output.prometheus import Gauge, exposition
@@ -22,7 +24,7 @@ _COLUMNS = ("region", "severity", "rule", "resource", "value", "message", "fix",
 
 
 @dataclass(frozen=True)
-class View:
+class AuditView:
     reports: Sequence[RegionReport]
     playbooks: str | None
     fail_on: str
@@ -47,21 +49,22 @@ class View:
         return [finding for finding in report.findings if self.is_news(finding) or not self.quiet]
 
     def playbook(self, rule: str) -> str:
-        return playbook_link(self.playbooks, PLAYBOOKS[rule])
+        return playbook_link(self.playbooks, RULES[rule].playbook)
 
     def row(self, report: RegionReport, finding: Finding) -> dict[str, Any]:
-        return vars(finding) | {"region": report.region, "playbook": self.playbook(finding.rule)}
+        return finding_json(finding, report.region, self.playbooks)
 
 
-def show(console: Console, view: View) -> None:
+def show(console: Console, view: AuditView) -> None:
     if view.quiet and not (view.has_news or view.problems):
         return
-    audited = [report for report in view.reports if report.snapshot]
+    audited = [report for report in view.reports if report.audited]
     if console.format in (Format.TABLE, Format.MARKDOWN):
-        sections = [
-            [*_section(view, r)] for r in audited if view.shown(r) or r.unread or not view.quiet
-        ]
-        console.result(None, *[block for section in sections for block in ("", *section)][1:])
+        blocks: list[Block] = []
+        for report in audited:
+            if view.shown(report) or report.unread or not view.quiet:
+                blocks += ["", *_section(view, report)]
+        console.result(None, *blocks[1:])  # The first section needs no empty line above it.
         return
     document = _document(view)
     rows = [[row[column] for column in _COLUMNS] for row in document["findings"]]
@@ -70,9 +73,9 @@ def show(console: Console, view: View) -> None:
     console.result(document, Table(_COLUMNS, rows))
 
 
-def prometheus(view: View) -> str:
+def prometheus(view: AuditView) -> str:
     """Whole, even with --quiet: a series that comes and goes is hard to alert on."""
-    accounts = (report.snapshot.aws.account for report in view.reports if report.snapshot)
+    accounts = (report.audited.aws.account for report in view.reports if report.audited)
     account = next(filter(None, accounts), "")
     complete, finished, totals, waived, findings = [], [], [], [], []
     for report in view.reports:
@@ -84,9 +87,10 @@ def prometheus(view: View) -> str:
         totals += [
             (where | {"severity": s}, counts[s]) for s in RANK if counts[s] or not report.unread
         ]
-        waived += [(where, len(report.waived))] if report.snapshot else []
+        if report.audited:
+            waived.append((where, len(report.waived)))
         findings += [
-            (where | {"severity": each.severity, "rule": each.rule, "resource": each.resource}, 1)
+            (where | {"severity": each.severity, "rule": each.rule, "resource": each.subject}, 1)
             for each in report.findings
         ]
     gauges = (
@@ -99,12 +103,12 @@ def prometheus(view: View) -> str:
     return exposition([Gauge(f"throttlectl_audit_{name}", text, s) for name, text, s in gauges])
 
 
-def _document(view: View) -> dict[str, Any]:
-    snapshots = [report.snapshot for report in view.reports if report.snapshot]
+def _document(view: AuditView) -> dict[str, Any]:
+    audited = [report.audited for report in view.reports if report.audited]
     return {
-        "account": snapshots[0].aws.account,
+        "account": audited[0].aws.account,
         "regions": [report.region for report in view.reports],
-        "at": iso(snapshots[0].now),
+        "at": iso(audited[0].at),
         "findings": [view.row(r, finding) for r in view.reports for finding in view.shown(r)],
         "waived": [
             view.row(report, finding) | {"reason": waiver.reason, "until": str(waiver.until)}
@@ -119,20 +123,20 @@ def _document(view: View) -> dict[str, Any]:
     }
 
 
-def _section(view: View, report: RegionReport) -> Iterator[Block]:
+def _section(view: AuditView, report: RegionReport) -> Iterator[Block]:
     yield _scope(report)
     minor = []
     for (severity, rule), group in groupby(view.shown(report), lambda f: (f.severity, f.rule)):
         findings = list(group)
         if severity == "info" and not view.is_news(findings[0]):
-            minor.append(f"{rule}: {listing(dict.fromkeys(f.resource for f in findings), 3)}")
+            minor.append(f"{rule}: {listing(dict.fromkeys(f.subject for f in findings), 3)}")
             continue
         yield ""
         yield Note(f"{severity.upper()} {rule}", tone=_TONES[severity])
-        for fix, alike in groupby(findings, lambda finding: finding.fix):
-            *others, last = (finding.message for finding in alike)
+        for fix, alike in groupby(findings, lambda finding: finding.remedies[0]):
+            *others, last = (finding.evidence for finding in alike)
             yield from others
-            yield Note(last, (fix,))
+            yield Note(last, (str(fix),))
         yield Note(f"Playbook: {view.playbook(rule)}", tone="quiet")
     if minor:
         yield ""
@@ -142,32 +146,31 @@ def _section(view: View, report: RegionReport) -> Iterator[Block]:
         yield ""
         yield Note("WAIVED", tone="strong")
         for waiver, alike_waived in groupby(report.waived, lambda pair: pair[1]):
-            resources = listing((finding.resource for finding, _ in alike_waived), 3)
+            resources = listing((finding.subject for finding, _ in alike_waived), 3)
             yield f"{waiver.rule}: {resources}, until {waiver.until} ({waiver.reason})"
     yield ""
     yield _summary(report)
 
 
 def _scope(report: RegionReport) -> Note:
-    return Note(report.snapshot.aws.describe() if report.snapshot else report.region, tone="quiet")
+    return Note(report.audited.aws.describe() if report.audited else report.region, tone="quiet")
 
 
 def _summary(report: RegionReport) -> Note:
     counts = Counter[str](finding.severity for finding in report.findings)
     parts = [f"{counts[severity]:,} {severity}" for severity in reversed(RANK) if counts[severity]]
-    text = (
-        f"{count(len(report.findings), 'finding')}: {', '.join(parts)}" if parts else "No findings"
-    )
+    text = "No findings"
+    if parts:
+        text = f"{count(len(report.findings), 'finding')}: {', '.join(parts)}"
     text += " in what could be read." if report.unread else "."
     # The top of a long report has scrolled away by now.
     if worst := dict.fromkeys(f.rule for f in report.findings if f.severity == "critical"):
         text += f" Start with {listing(worst)}."
     if report.waived:
         text += f" {len(report.waived):,} waived."
-    if report.snapshot and not report.unread:
-        inventory = report.snapshot.inventory
+    if report.audited and not report.unread:
         text += (
-            f" Checked {count(len(report.snapshot.functions), 'function')} and "
-            f"{count(len(inventory.stages), 'stage')}."
+            f" Checked {count(report.audited.functions, 'function')} and "
+            f"{count(report.audited.stages, 'stage')}."
         )
     return Note(text)

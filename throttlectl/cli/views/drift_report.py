@@ -7,12 +7,12 @@ from typing import Any, Self
 from throttlectl.common.errors import Note
 from throttlectl.common.text import count
 from throttlectl.drift.comparison import Comparison
-from throttlectl.drift.findings import Difference, Remark, Remarks
+from throttlectl.drift.differences import Difference, Remark, Remarks
 from throttlectl.output.blocks import Block, Cell, Table
 
 
 @dataclass(frozen=True)
-class Report:
+class DriftReport:
     file: str
     subject: str
     """The file, and which stage of it."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from throttlectl.aws.apis import Throttle
 from throttlectl.common.text import did_you_mean
-from throttlectl.drift.findings import UNKNOWN, Unknown
+from throttlectl.drift.differences import UNKNOWN, Unknown
 from throttlectl.drift.serverless.functions import event_places
 from throttlectl.drift.serverless.place import Burst, Place, Rate, Switch
 from throttlectl.drift.serverless.resources import resource_groups, resources_with

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from throttlectl.drift.findings import UNKNOWN, Unknown
+from throttlectl.drift.differences import UNKNOWN, Unknown
 from throttlectl.drift.serverless.place import Count, Place, Switch
 from throttlectl.drift.serverless.resources import properties_of, resources_with
 

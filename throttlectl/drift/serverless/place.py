@@ -9,7 +9,7 @@ from pydantic import Field, RootModel
 
 from throttlectl.common.text import did_you_mean, listing
 from throttlectl.common.yaml_file import YamlFile, dotted, shown
-from throttlectl.drift.findings import UNKNOWN, Remark, Remarks, Unknown
+from throttlectl.drift.differences import UNKNOWN, Remark, Remarks, Unknown
 
 T = TypeVar("T")
 

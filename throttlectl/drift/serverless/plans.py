@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from throttlectl.aws.apis import Throttle
 from throttlectl.aws.usage_plans import Quota
-from throttlectl.drift.findings import UNKNOWN, Unknown
+from throttlectl.drift.differences import UNKNOWN, Unknown
 from throttlectl.drift.serverless.functions import event_places
 from throttlectl.drift.serverless.place import Count, Place, Rate
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from throttlectl.common.yaml_file import YamlFile
-from throttlectl.drift.findings import Remarks
+from throttlectl.drift.differences import Remarks
 from throttlectl.drift.serverless.apis import STAGE_ADVICE, DeployedApi, read_apis
 from throttlectl.drift.serverless.functions import DeployedFunction, read_functions
 from throttlectl.drift.serverless.place import Place

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from throttlectl.aws.alarms import Alarm
 from throttlectl.aws.metrics import Metric
-from throttlectl.common.errors import Failure
-from throttlectl.findings.findings import Finding
-from throttlectl.findings.section import AuditSection
-from throttlectl.findings.snapshot import Snapshot
+from throttlectl.findings.evidence import Evidence
+from throttlectl.findings.finding import Finding, Remedy
+from throttlectl.findings.registry import checks
 from throttlectl.guard.reporting import NAMESPACE
 from throttlectl.limits.alarms.coverage import (
     coverage_of,
@@ -19,6 +18,7 @@ from throttlectl.limits.alarms.coverage import (
 )
 from throttlectl.limits.alarms.needs import Kind, needs_of
 from throttlectl.limits.alarms.topics import topic_arn
+from throttlectl.limits.stages.loading import all_stages
 from throttlectl.limits.stages.view import stage_metrics
 
 _ABOUT_THROTTLING = {
@@ -36,43 +36,48 @@ _EVENTS: dict[Kind, str] = {
 }
 _PLACEHOLDER = "TOPIC"
 
+Dimensions = tuple[tuple[str, str], ...]
 
-def alarm_useless(snapshot: Snapshot, settings: AuditSection) -> Iterator[Finding]:
-    alarms, aws = snapshot.alarms or (), snapshot.aws
-    heard, topic, series = heard_alarms(alarms), _topic(snapshot, settings), _api_series(snapshot)
+
+@checks("alarm-useless")
+def alarm_useless(evidence: Evidence) -> Iterator[Finding]:
+    alarms, aws = _alarms(evidence) or [], evidence.aws
+    heard, topic, api_series = heard_alarms(alarms), _topic(evidence), _api_series(evidence)
     for alarm in alarms:
-        if not (metrics := list(filter(_is_about_throttling, alarm.metrics))):
+        metrics = [metric for metric in alarm.metrics if _is_about_throttling(metric)]
+        if not metrics:
             continue
-        causes = [
-            why_no_such_metric(metric)
-            or (None if alarm.reads_another_account else _why_gone(snapshot, series, metric))
-            for metric in metrics
-        ]
+        causes = [_why_no_data(evidence, api_series, alarm, metric) for metric in metrics]
+        options = {"alarm_names": _listed(alarm)}
         if all(causes):
             fault = f"watches {metrics[0].name}, which never has data: {causes[0]}."
-            fix = aws.aws_cli_command("cloudwatch delete-alarms", alarm_names=_listed(alarm))
+            purpose, words = "Delete the alarm.", "cloudwatch delete-alarms"
         elif alarm.name in heard:
             continue
         elif alarm.actions:
             fault = "has its actions turned off, so it tells nobody."
-            fix = aws.aws_cli_command("cloudwatch enable-alarm-actions", alarm_names=_listed(alarm))
+            purpose, words = "Turn its actions on.", "cloudwatch enable-alarm-actions"
         else:
             fault = f"has no action, so it tells nobody.{_choose(topic)}"
+            purpose, words = "Make the alarm notify a topic.", "cloudwatch put-metric-alarm"
             acting = {"ActionsEnabled": True, "AlarmActions": [topic or _PLACEHOLDER]}
             whole = json.dumps(alarm.definition | acting, separators=(",", ":"))
-            fix = aws.aws_cli_command("cloudwatch put-metric-alarm", cli_input_json=whole)
+            options = {"cli_input_json": whole}
         message = f"The alarm {alarm.name} {fault}"
-        yield Finding("alarm-useless", "warning", alarm.name, None, message, fix)
+        fix = Remedy.of_aws_cli(aws, purpose, words, **options)
+        yield Finding("alarm-useless", "warning", alarm.name, message, [fix])
 
 
-def alarm_missing(snapshot: Snapshot, settings: AuditSection) -> Iterator[Finding]:
-    if snapshot.alarms is None:
+@checks("alarm-missing")
+def alarm_missing(evidence: Evidence) -> Iterator[Finding]:
+    tables, alarms = evidence.tables, _alarms(evidence)
+    if alarms is None:
         return
-    topic = _topic(snapshot, settings)
-    needs = needs_of(snapshot.inventory, snapshot.tables, settings.tuning)
-    for coverage in coverage_of(needs, snapshot.alarms):
+    settings, topic = evidence.settings, _topic(evidence)
+    needs = needs_of(evidence.pool, evidence.functions, evidence.stages, tables, settings.tuning)
+    for coverage in coverage_of(needs, alarms):
         need, alarm = coverage.need, coverage.alarm
-        if coverage.status in ("covered", "silent"):  # alarm-useless has the second
+        if coverage.status in ("covered", "silent"):  # alarm-useless reports a silent alarm.
             continue
         message = f"No alarm tells anyone when {_EVENTS[need.kind].format(need.resource)}."
         if alarm and coverage.status == "outdated":
@@ -81,8 +86,12 @@ def alarm_missing(snapshot: Snapshot, settings: AuditSection) -> Iterator[Findin
             message += f" First rename or delete {alarm.name}, which has the name that it needs."
         table = need.resource if need.kind in ("refusals", "table-throttles") else None
         options = {"topic": topic or _PLACEHOLDER, "table": table, "config": settings.file}
-        fix = snapshot.aws.command("alarms apply", **options)
-        yield Finding("alarm-missing", "info", need.resource, None, message + _choose(topic), fix)
+        fix = Remedy.of(evidence.aws, "Create the missing alarms.", "alarms apply", **options)
+        yield Finding("alarm-missing", "info", need.resource, message + _choose(topic), [fix])
+
+
+def _alarms(evidence: Evidence) -> list[Alarm] | None:
+    return evidence.known("the alarms", evidence.account.alarms())
 
 
 def _is_about_throttling(metric: Metric) -> bool:
@@ -90,35 +99,42 @@ def _is_about_throttling(metric: Metric) -> bool:
     return pattern is not None and bool(re.search(pattern, metric.name, re.IGNORECASE))
 
 
-def _api_series(snapshot: Snapshot) -> set[tuple[tuple[str, str], ...]] | None:
+def _api_series(evidence: Evidence) -> set[Dimensions] | None:
     """The dimensions of every API and stage; None if some could not be read."""
-    apis = snapshot.inventory.apis
-    if isinstance(apis, Failure) or any(row.error for row in apis):
+    apis = evidence.known("the APIs", all_stages(evidence.account))
+    if apis is None or any(row.error for row in apis):
         return None
-    stages = [stage_metrics(v.api, v.stage.name).requests for v in snapshot.inventory.stages]
+    stages = [stage_metrics(view.api, view.stage.name).requests for view in evidence.stages]
     owners = [stage_metrics(row.api, "").requests for row in apis]
     return {metric.dimensions for metric in stages} | {metric.dimensions[:1] for metric in owners}
 
 
-def _why_gone(
-    snapshot: Snapshot, api_series: set[tuple[tuple[str, str], ...]] | None, metric: Metric
+def _why_no_data(
+    evidence: Evidence, api_series: set[Dimensions] | None, alarm: Alarm, metric: Metric
 ) -> str | None:
+    """None if the metric can have data, or if that is unknown."""
+    if mistake := why_no_such_metric(metric):
+        return mistake
+    if alarm.reads_another_account:
+        return None
     dimensions = dict(metric.dimensions)
     if metric.namespace == "AWS/Lambda" and (name := dimensions.get("FunctionName")):
-        is_known = name in snapshot.functions or isinstance(snapshot.inventory.functions, Failure)
         # Lambda@Edge reports as "us-east-1.NAME", in regions that do not list the function.
-        return None if is_known or "." in name else f"there is no function {name}"
-    if metric.namespace == "AWS/ApiGateway" and api_series is not None:
+        if evidence.knows_functions and name not in evidence.functions and "." not in name:
+            return f"there is no function {name}"
+    elif metric.namespace == "AWS/ApiGateway" and api_series is not None:
         named = tuple(d for d in metric.dimensions if d[0] in ("ApiId", "ApiName", "Stage"))
         if named and named not in api_series:
-            return f"no API has {' and '.join(f'{key} {value}' for key, value in named)}"
+            wanted = " and ".join(f"{key} {value}" for key, value in named)
+            return f"no API has {wanted}"
     return None
 
 
-def _topic(snapshot: Snapshot, settings: AuditSection) -> str | None:
-    if settings.alarms.topic and snapshot.aws.account:
-        return topic_arn(snapshot.aws, settings.alarms.topic)
-    return usual_topic(snapshot.alarms or ())
+def _topic(evidence: Evidence) -> str | None:
+    configured = evidence.settings.alarms.topic
+    if configured and evidence.aws.account:
+        return topic_arn(evidence.aws, configured)
+    return usual_topic(_alarms(evidence) or ())
 
 
 def _choose(topic: str | None) -> str:

@@ -2,33 +2,40 @@
 
 from collections.abc import Iterator
 
-from throttlectl.findings.findings import Finding
+from throttlectl.findings import remedies
+from throttlectl.findings.evidence import Evidence
+from throttlectl.findings.finding import Finding, Remedy
+from throttlectl.findings.registry import checks
 from throttlectl.findings.rules.wording import who_when_why
-from throttlectl.findings.section import AuditSection
-from throttlectl.findings.snapshot import Snapshot
 from throttlectl.limits.shedding.view import Shedding, exact_percent
 
 
-def change_forgotten(snapshot: Snapshot, settings: AuditSection) -> Iterator[Finding]:
+@checks("change-forgotten")
+def change_forgotten(evidence: Evidence) -> Iterator[Finding]:
     # Newest first, which is the order in which they come off.
-    for change in reversed(snapshot.changes):
-        age = snapshot.now - change.at
+    for change in reversed(evidence.changes):
+        age = evidence.now - change.at
         lasting = [entry for entry in change.open_entries if entry.step.expires_at is None]
-        if lasting and age > settings.thresholds.change_age:
-            later = next((entry.covered_by.change for entry in lasting if entry.covered_by), None)
-            yield Finding(
-                "change-forgotten",
-                "warning",
-                change.id,
-                round(age),
-                f"{who_when_why(change, snapshot.now)} It is still open: undo it"
-                f"{f' after {later.id}' if later else ''}, or `keep` it.",
-                snapshot.aws.command("undo", change.id),
-            )
+        if not lasting or age <= evidence.thresholds.change_age:
+            continue
+        later = [entry.covered_by.change for entry in lasting if entry.covered_by]
+        undo = f"undo it after {later[0].id}" if later else "undo it"
+        yield Finding(
+            "change-forgotten",
+            "warning",
+            change.id,
+            f"{who_when_why(change, evidence.now)} It is still open: {undo}, or `keep` it.",
+            [
+                remedies.take_back(evidence.aws, change),
+                Remedy.of(evidence.aws, "Or accept the change as permanent.", "keep", change.id),
+            ],
+            round(age),
+        )
 
 
-def shedder_overridden(snapshot: Snapshot, settings: AuditSection) -> Iterator[Finding]:
-    for shedder in _shedders(snapshot):
+@checks("shedder-overridden")
+def shedder_overridden(evidence: Evidence) -> Iterator[Finding]:
+    for shedder in _shedders(evidence):
         mode, share = shedder.policy.mode, shedder.policy.forced_share
         if mode != "enforce":
             state = "is off" if mode == "off" else "only observes"
@@ -41,29 +48,26 @@ def shedder_overridden(snapshot: Snapshot, settings: AuditSection) -> Iterator[F
             "shedder-overridden",
             "warning",
             f"{shedder.table}/{shedder.name}",
-            None if share is None else round(100 * share, 1),
             f"Shedder {shedder.name} in {shedder.table} {harm}.",
-            _command(snapshot, "set", shedder, enforce=True, share="auto", keep=True),
+            [remedies.for_overridden_shedder(evidence.aws, shedder, keep=True)],
+            None if share is None else round(100 * share, 1),
         )
 
 
-def shedding_now(snapshot: Snapshot, settings: AuditSection) -> Iterator[Finding]:
-    for shedder in _shedders(snapshot):
+@checks("shedding-now")
+def shedding_now(evidence: Evidence) -> Iterator[Finding]:
+    for shedder in _shedders(evidence):
         if shedder.is_shedding and shedder.policy.forced_share is None:
             yield Finding(
                 "shedding-now",
                 "warning",
                 f"{shedder.table}/{shedder.name}",
-                round(100 * max(shedder.shares.values()), 1),
                 f"Shedder {shedder.name} in {shedder.table}: {shedder.summary} It stops by itself "
                 "once the dependency recovers.",
-                _command(snapshot, "show", shedder),
+                remedies.for_shedding(evidence.aws, shedder),
+                round(100 * max(shedder.shares.values()), 1),
             )
 
 
-def _shedders(snapshot: Snapshot) -> list[Shedding]:
-    return [shedder for table in snapshot.tables for shedder in table.shedders]
-
-
-def _command(snapshot: Snapshot, verb: str, shedder: Shedding, **options: object) -> str:
-    return snapshot.aws.command(f"shed {verb}", table=shedder.table, name=shedder.name, **options)
+def _shedders(evidence: Evidence) -> list[Shedding]:
+    return [shedder for table in evidence.tables for shedder in table.shedders]

@@ -3,88 +3,117 @@
 from collections.abc import Iterator
 
 from throttlectl.aws.triggers import LEAST_MAX_CONCURRENCY, MOST_MAX_CONCURRENCY, Trigger
+from throttlectl.changes.records import Change
 from throttlectl.common.text import listing, moment, span
-from throttlectl.findings.findings import Finding
-from throttlectl.findings.section import AuditSection
-from throttlectl.findings.snapshot import Snapshot
+from throttlectl.findings import remedies
+from throttlectl.findings.evidence import Evidence
+from throttlectl.findings.finding import Finding, Remedy
+from throttlectl.findings.registry import checks
 from throttlectl.limits.triggers.settings import TriggerSwitch
 
+_STREAMS = ("kinesis", "dynamodb")
 
-def stream_expiring(snapshot: Snapshot, settings: AuditSection) -> Iterator[Finding]:
-    for trigger in snapshot.triggers:
-        if not (lifetime := snapshot.record_lifetimes.get(trigger.uuid)):
+
+@checks("stream-expiring")
+def stream_expiring(evidence: Evidence) -> Iterator[Finding]:
+    retentions = evidence.sweep(
+        [each for each in evidence.triggers if each.enabled is False and each.service in _STREAMS],
+        lambda trigger: evidence.account.stream_retention(trigger.source_arn or "").get(),
+        lambda trigger: f"the retention of stream {trigger.source}",
+    )
+    for trigger, retention in retentions:
+        lifetime = min(retention, trigger.max_record_age_seconds or retention)
+        pause = _pause_of(evidence, trigger)
+        # Any later update moves the trigger's own date, so the record of the pause may be earlier.
+        paused_at = trigger.modified_at or evidence.now
+        if pause:
+            paused_at = min(paused_at, pause.at)
+        paused = evidence.now - paused_at
+        if 100 * paused < evidence.thresholds.stream_paused * lifetime:
             continue
-        pause = snapshot.cause_of(TriggerSwitch.of(trigger))
-        pause = pause if pause and pause.is_open and pause.step.after is False else None
-        # Any later update moves the trigger's own date, so the record of the pause comes first.
-        dates = filter(None, [trigger.modified_at, pause.change.at if pause else None])
-        paused = snapshot.now - min(dates, default=snapshot.now)
-        if 100 * paused < settings.thresholds.stream_paused * lifetime:
-            continue
+        if pause and pause.stop:
+            fix = remedies.take_back(evidence.aws, pause, trigger.function)
+        else:
+            fix = Remedy.of(
+                evidence.aws,
+                f"Let {trigger.function} read the stream again.",
+                "trigger resume",
+                trigger.function,
+                source=trigger.uuid,
+                keep=True,
+            )
         verb = "have been expiring since" if paused >= lifetime else "start to expire at"
         yield Finding(
             "stream-expiring",
             "critical",
-            _resource(trigger),
-            round(100 * paused / lifetime, 1),
+            _subject(trigger),
             f"{trigger.function} has not read stream {trigger.source} for {span(paused)}, and "
-            f"records last {span(lifetime)}. Unread ones {verb} "
-            f"{moment(snapshot.now - paused + lifetime)}.",
-            snapshot.aws.command("restore", trigger.function)
-            if pause and pause.change.stop
-            else snapshot.aws.command(
-                "trigger resume", trigger.function, source=trigger.uuid, keep=True
-            ),
+            f"records last {span(lifetime)}. Unread ones {verb} {moment(paused_at + lifetime)}.",
+            [fix],
+            round(100 * paused / lifetime, 1),
         )
 
 
-def trigger_over_cap(snapshot: Snapshot, settings: AuditSection) -> Iterator[Finding]:
-    for name, row in snapshot.functions.items():
-        cap, queues = row.reserved, snapshot.polled_queues(name)
+@checks("trigger-over-cap")
+def trigger_over_cap(evidence: Evidence) -> Iterator[Finding]:
+    for name, row in evidence.functions.items():
+        if not (cap := row.reserved):
+            continue
+        queues = evidence.polled_queues(name)
         asked = sum(queue.max_concurrency or MOST_MAX_CONCURRENCY for queue in queues)
-        if not cap or asked <= cap:
+        if asked <= cap:
             continue
         if unbounded := [queue.source for queue in queues if not queue.max_concurrency]:
             excess = f"no maximum concurrency on {listing(unbounded)}"
         else:
             excess = f"its queues' maximum concurrency adds up to {asked:,}"
-        # Setting a cap, even the same one, fits the queues within it.
         least = LEAST_MAX_CONCURRENCY * len(queues)
-        remedy = (
-            "fits them to the cap"
-            if cap >= least
-            else f"raises the cap to {least}, the least that its queues can keep to"
-        )
+        if cap >= least:
+            effect = "fits them to the cap"
+        else:
+            effect = f"raises the cap to {least}, the least that its queues can keep to"
         yield Finding(
             "trigger-over-cap",
             "warning",
             name,
-            None if unbounded else asked,
             f"{name} has a cap of {cap:,}, but {excess}. Throttled messages use up their "
-            f"receives, and can be dead-lettered unprocessed. The fix {remedy}.",
-            snapshot.aws.command("concurrency set", name, max(cap, least), keep=True),
+            f"receives, and can be dead-lettered unprocessed. The fix {effect}.",
+            [remedies.for_trigger_over_cap(evidence.aws, name, cap, len(queues), keep=True)],
+            None if unbounded else asked,
         )
 
 
-def batch_failures_unreported(snapshot: Snapshot, settings: AuditSection) -> Iterator[Finding]:
-    for trigger in snapshot.triggers:
-        can_report = trigger.service in ("sqs", "kinesis", "dynamodb")
+@checks("batch-failures-unreported")
+def batch_failures_unreported(evidence: Evidence) -> Iterator[Finding]:
+    for trigger in evidence.triggers:
+        can_report = trigger.service in ("sqs", *_STREAMS)
         size = trigger.batch_size or 1
         if trigger.enabled and can_report and size > 1 and not trigger.reports_batch_failures:
+            fix = Remedy.of_aws_cli(
+                evidence.aws,
+                "Have Lambda retry only the records that the handler reports.",
+                "lambda update-event-source-mapping",
+                uuid=trigger.uuid,
+                function_response_types="ReportBatchItemFailures",
+            )
             yield Finding(
                 "batch-failures-unreported",
                 "info",
-                _resource(trigger),
-                size,
+                _subject(trigger),
                 f"One bad record from {trigger.source} makes {trigger.function} retry a whole "
                 f"batch of up to {size:,}. Have the handler return batchItemFailures, too.",
-                snapshot.aws.aws_cli_command(
-                    "lambda update-event-source-mapping",
-                    uuid=trigger.uuid,
-                    function_response_types="ReportBatchItemFailures",
-                ),
+                [fix],
+                size,
             )
 
 
-def _resource(trigger: Trigger) -> str:
+def _pause_of(evidence: Evidence, trigger: Trigger) -> Change | None:
+    """The open change that paused the trigger, if there is one."""
+    entry = evidence.cause_of(TriggerSwitch.of(trigger))
+    if entry and entry.is_open and entry.step.after is False:
+        return entry.change
+    return None
+
+
+def _subject(trigger: Trigger) -> str:
     return f"{trigger.function}/{trigger.source}"

@@ -4,11 +4,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from throttlectl.aws.alarm_writes import PREFIX
 from throttlectl.aws.alarms import Alarm
 from throttlectl.aws.metrics import Metric
+from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.text import did_you_mean
 from throttlectl.limits.alarms.needs import MARK, Need
 
 Status = Literal["covered", "missing", "outdated", "silent", "name-taken"]
@@ -30,24 +33,58 @@ def coverage_of(needs: Iterable[Need], alarms: Sequence[Alarm]) -> list[Coverage
     by_name = {alarm.name: alarm for alarm in alarms}
     by_series: dict[Hashable, list[Alarm]] = defaultdict(list)
     for alarm in alarms:
-        for metric in () if alarm.reads_another_account else alarm.metrics:
-            if not why_no_such_metric(metric):
+        for metric in alarm.metrics:
+            if not (alarm.reads_another_account or why_no_such_metric(metric)):
                 by_series[_series(metric)].append(alarm)
 
     def cover(need: Need) -> Coverage:
         # A stage's alarm also reads its request count, which alone says nothing of throttling.
         telling = [metric for id_, metric in need.metrics.items() if id_ != "requests"]
-        watching = [a for m in (*telling, *need.stand_ins) for a in by_series.get(_series(m), ())]
-        named = by_name.get(need.name)
-        if own := next(filter(is_ours, [*watching, *filter(None, [named])]), None):
-            if own not in watching or (need.kind == "pool" and own.threshold != need.threshold):
-                return Coverage(need, "outdated", own)
-            return Coverage(need, "covered" if own.name in heard else "silent", own)
-        if theirs := next((alarm for alarm in watching if alarm.name in heard), None):
-            return Coverage(need, "covered", theirs)
-        return Coverage(need, "name-taken", named) if named else Coverage(need, "missing")
+        watching = []
+        for metric in (*telling, *need.stand_ins):
+            watching += by_series.get(_series(metric), [])
+        return _coverage(need, watching, by_name.get(need.name), heard)
 
     return [cover(need) for need in needs]
+
+
+def only_for(
+    coverage: Sequence[Coverage], patterns: Sequence[str], problems: Sequence[Failure]
+) -> list[Coverage]:
+    """With no pattern, all of it. `problems` may explain why a pattern matches nothing."""
+    if not patterns:
+        return list(coverage)
+    resources = [each.need.resource for each in coverage]
+    for pattern in patterns:
+        if not any(matches(pattern, resource) for resource in resources):
+            doubts = "".join(f" {problem}" for problem in problems)
+            raise NotFound(
+                f"{pattern} is not a capped function, a stage, a counter table or `account`."
+                f"{did_you_mean(pattern, resources)}{doubts}"
+            )
+    return [each for each in coverage if any(matches(p, each.need.resource) for p in patterns)]
+
+
+def matches(pattern: str, resource: str) -> bool:
+    """Only `*` is special: a name may hold brackets or a question mark."""
+    return fnmatchcase(resource, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+def _coverage(
+    need: Need, watching: list[Alarm], namesake: Alarm | None, heard: set[str]
+) -> Coverage:
+    """`watching` read the need's metrics. `namesake` has the name that our alarm would take."""
+    candidates = [*watching, namesake] if namesake else watching
+    if own := next(filter(is_ours, candidates), None):
+        if own not in watching or (need.kind == "pool" and own.threshold != need.threshold):
+            return Coverage(need, "outdated", own)
+        return Coverage(need, "covered" if own.name in heard else "silent", own)
+    for alarm in watching:
+        if alarm.name in heard:
+            return Coverage(need, "covered", alarm)
+    if namesake:
+        return Coverage(need, "name-taken", namesake)
+    return Coverage(need, "missing")
 
 
 def heard_alarms(alarms: Sequence[Alarm]) -> set[str]:

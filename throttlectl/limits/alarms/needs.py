@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from throttlectl.account.fleet import Reserved
 from throttlectl.aws.alarm_writes import PREFIX
 from throttlectl.aws.alarms import Definition
 from throttlectl.aws.functions import Pool
@@ -18,7 +19,6 @@ from throttlectl.limits.alarms.tables import (
     guard_refusals,
     table_metric,
 )
-from throttlectl.limits.inventory import Inventory, known
 from throttlectl.limits.stages.view import StageView, stage_metrics
 
 Kind = Literal["pool", "throttles", "4xx", "refusals", "table-throttles"]
@@ -73,6 +73,8 @@ class Need:
         return PLAYBOOKS[self.kind]
 
     def definition(self, topic: str, tuning: Tuning) -> Definition:
+        # FILL puts 0 in the minutes that have yet to arrive, so those minutes cannot count.
+        lag = _MINUTES_OF_LAG if "FILL" in (self.expression or "") else 0
         return {
             "AlarmName": self.name,
             # Enough to act on for someone who has only the notification.
@@ -83,8 +85,7 @@ class Need:
             "ComparisonOperator": "GreaterThanOrEqualToThreshold",
             "Threshold": self.threshold,
             "DatapointsToAlarm": 3,
-            # FILL puts 0 in the minutes that have yet to arrive, so those cannot count.
-            "EvaluationPeriods": 5 + (_MINUTES_OF_LAG if "FILL" in (self.expression or "") else 0),
+            "EvaluationPeriods": 5 + lag,
             "TreatMissingData": "notBreaching",
             **self._source(),
         }
@@ -105,12 +106,18 @@ class Need:
         return {"Metrics": [*queries, result]}
 
 
-def needs_of(inventory: Inventory, tables: Iterable[TableUse], tuning: Tuning) -> list[Need]:
-    """For what could be read."""
-    needs = [_pool(inventory.pool, tuning)] if isinstance(inventory.pool, Pool) else []
-    needs += [_function(row.function.name) for row in known(inventory.functions) if row.reserved]
+def needs_of(
+    pool: Pool | None,
+    functions: Mapping[str, Reserved],
+    stages: Iterable[StageView],
+    tables: Iterable[TableUse],
+    tuning: Tuning,
+) -> list[Need]:
+    """Give what could be read. `pool` is None if it could not."""
+    needs = [_pool(pool, tuning)] if pool else []
+    needs += [_function(name) for name, row in functions.items() if row.reserved]
     # REST APIs of one name share their metrics, and so an alarm.
-    views = {stage_metrics(view.api, view.stage.name): view for view in inventory.stages}
+    views = {stage_metrics(view.api, view.stage.name): view for view in stages}
     needs += [_stage(view, tuning) for view in views.values()]
     return needs + [need for table in tables for need in _table(table, tuning)]
 

@@ -27,7 +27,8 @@ def plan_alarms(coverage: Sequence[Coverage], topic: str, tuning: Tuning) -> Cha
         elif is_ours(alarm):
             updated = _updated(each, alarm, wanted, topic)
             change_set.add(AlarmSetting(alarm.name), alarm.definition, updated)
-            muted += [] if alarm.actions_enabled else [alarm.name]
+            if not alarm.actions_enabled:
+                muted.append(alarm.name)
         elif each.status == "covered":
             theirs.append(need.resource)
         else:

@@ -1,11 +1,12 @@
 """Read one stage, or sweep them all, into views."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 
+from throttlectl.account.fact import Fact
+from throttlectl.account.model import Account
 from throttlectl.aws import apis
-from throttlectl.aws.apis import DEFAULT_KEY, Api, Kind, Stage, Throttle
+from throttlectl.aws.apis import DEFAULT_KEY, Api, Kind, Throttle
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.outages import Outages
 from throttlectl.aws.pacing import sweeping
@@ -42,43 +43,42 @@ def load_stage(aws: Aws, api: str, stage: str | None, *, rest_methods: bool = Tr
     return StageView(found, reading_account.result(), deployed)
 
 
-def sweep_stages(
-    aws: Aws,
-    listed: Sequence[Api] | None = None,
-    advance: Callable[[], None] = lambda: None,
-    *,
-    all_methods: bool = False,
-    account: Throttle | None = None,
-) -> list[ApiStages]:
-    """Every stage of `listed`, or of the region. `advance` is called once an API.
+def all_stages(account: Account, *, all_methods: bool = False) -> Fact[list[ApiStages]]:
+    """Every stage of the region, read at a pace that leaves room for someone's clamp.
 
     A stage with no entries has one limit for all its methods, so they are read only on request.
     """
-    reading_account = spawn(lambda: account or apis.get_account_throttle(aws))
-    listed = apis.list_apis(aws) if listed is None else listed
-    ceiling = reading_account.result()
+    return account.derive("the stages", _sweep, all_methods)
+
+
+def _sweep(account: Account, all_methods: bool) -> list[ApiStages]:
+    reading_ceiling = account.gateway.throttle()
+    listed = account.gateway.apis().get()
+    if not listed:
+        return []
+    ceiling = reading_ceiling.get()
     outages = Outages(_WORKERS)
 
     def read(api: Api) -> ApiStages:
         with sweeping():
-            views = outages.attempt(_views, aws, api, ceiling, all_methods)
-        advance()
-        return ApiStages(api, [], views) if isinstance(views, Failure) else ApiStages(api, views)
+            views = outages.attempt(_views, account, api, ceiling, all_methods)
+        account.on_swept("APIs")
+        if isinstance(views, Failure):
+            return ApiStages(api, [], views)
+        return ApiStages(api, views)
 
     return [row for row in each(read, listed, _WORKERS) if isinstance(row, ApiStages)]
 
 
-def _views(aws: Aws, api: Api, account: Throttle, all_methods: bool) -> list[StageView]:
-    methods_of = cache(partial(apis.list_methods, aws, api))
-
-    def view(stage: Stage) -> StageView:
-        if not (all_methods or stage.entries.keys() - {DEFAULT_KEY}):
-            return StageView(stage, account, None)
-        deployment = stage.deployment_id if api.kind is Kind.REST else None
-        return StageView(stage, account, methods_of(deployment))
-
+def _views(account: Account, api: Api, ceiling: Throttle, all_methods: bool) -> list[StageView]:
     try:
-        stages = apis.list_stages(aws, api)
-    except Missing:  # deleted since the listing
+        stages = account.gateway.stages(api).get()
+    except Missing:  # The API has been deleted since it was listed.
         return []
-    return [view(stage) for stage in stages]
+    views = []
+    for stage in stages:
+        deployed = None
+        if all_methods or stage.entries.keys() - {DEFAULT_KEY}:
+            deployed = account.gateway.methods(api, stage.deployment_id).get()
+        views.append(StageView(stage, ceiling, deployed))
+    return views

@@ -14,7 +14,7 @@ class Unknown(StrEnum):
 UNKNOWN = Unknown.UNKNOWN
 
 
-class Turn(IntEnum):
+class MendingOrder(IntEnum):
     """Mending goes in this order, so that each command leaves room for the next."""
 
     LESS_PROVISIONED = 1
@@ -39,7 +39,7 @@ class Difference:
     actual: Side
     commands: list[str] = field(default_factory=list)
     """Empty if only a deploy, or a new export, can mend it."""
-    turn: Turn = Turn.USUAL
+    order: MendingOrder = MendingOrder.USUAL
 
 
 @dataclass(frozen=True, order=True)
