@@ -6,7 +6,9 @@ import pytest
 
 from tests.driver import suggestions
 from tests.watch.scenes import claim, line_with, publish
+from throttlectl.account.model import Account
 from throttlectl.findings.finding import Finding, Remedy
+from throttlectl.findings.present import read_present
 from throttlectl.findings.rules import now
 
 
@@ -186,14 +188,29 @@ def test_a_cap_set_on_purpose_does_not_hide_the_next_problem(cli, incident):
 
 
 def test_a_new_rule_needs_no_other_edit(cli, incident, monkeypatch):
+    monkeypatch.setattr(now, "NOW_RULES", [])
+
+    @now.about_now
     def new_rule(present):
         remedy = Remedy.of(present.aws, "Look.", "history")
         yield Finding("new-rule", "critical", "account", "Something is new.", [remedy])
 
-    monkeypatch.setattr(now, "NOW_RULES", (new_rule, *now.NOW_RULES))
     seen = cli("status -o json").json
     assert seen["findings"][0]["rule"] == "new-rule"
     assert seen["next"] == {
         "reason": "Something is new. Look",
         "command": seen["findings"][0]["fix"],
     }
+
+
+def test_rules_are_told_of_a_kill_that_a_deploy_overrode(cli, sandbox, aws):
+    sandbox.build.function("worker", 20)
+    cli("kill worker -y")
+    sandbox.client("lambda").put_function_concurrency(
+        FunctionName="worker", ReservedConcurrentExecutions=50
+    )
+    present = read_present(Account(aws))
+    assert ([change.title for change in present.overridden], present.changes) == (
+        ["kill worker"],
+        [],
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from throttlectl.account.fact import Fact
 from throttlectl.account.model import Account
 from throttlectl.account.search import Marks
-from throttlectl.changes.reconcile import open_changes
+from throttlectl.changes.reconcile import changes_in_play
 from throttlectl.changes.records import Change, Entry
 from throttlectl.common.errors import Failure
 from throttlectl.limits.functions.settings import Reservation
@@ -34,10 +34,11 @@ def reservations_set(changes: Sequence[Change]) -> dict[str, Entry]:
 
 
 def team_changes(account: Account) -> Fact[tuple[list[Change], list[Failure]]]:
-    """The team's open changes, oldest first, and whatever may have hidden some."""
-    return account.ask("the open changes", open_changes)
+    """The team's open or lately overridden changes, oldest first, and what may have hidden some."""
+    return account.ask("the open changes", changes_in_play)
 
 
 def changes_in_force(account: Account) -> list[Change]:
-    """For a caller that can do without those that could not be read."""
-    return team_changes(account).get()[0]
+    """The open ones, oldest first, without any that could not be read."""
+    changes, _ = team_changes(account).get()
+    return [change for change in changes if change.open_entries]

@@ -13,7 +13,7 @@ from throttlectl.aws.alarms import Alarm
 from throttlectl.aws.session import Aws
 from throttlectl.changes.records import Change, Entry
 from throttlectl.common.errors import Failure
-from throttlectl.findings.marks import marks_of, reservations_set, team_changes
+from throttlectl.findings.marks import changes_in_force, marks_of, reservations_set, team_changes
 from throttlectl.findings.shedders import Shedders, shedders_of
 
 
@@ -24,6 +24,8 @@ class Present:
     overview: Overview
     changes: Sequence[Change]
     """The team's open ones, oldest first."""
+    overridden: Sequence[Change]
+    """Those with a step that something else, such as a deploy, has lately replaced."""
     change_problems: Sequence[Failure]
     alarms: Sequence[Alarm] | Failure
     """Those that are firing, newest first: one that has fired for months is not the incident."""
@@ -45,11 +47,19 @@ def read_present(account: Account, table: str | None = None, config: Path | None
     reading_shedders = shedders_of(account, table, config)
     window = Window(aws_clock(account.aws)())
     reading_changes = team_changes(account)
-    overview = FunctionSearch(account).look(window, lambda: marks_of(reading_changes.get()[0]))
-    changes, change_problems = reading_changes.get()
+    overview = FunctionSearch(account).look(window, lambda: marks_of(changes_in_force(account)))
+    in_play, change_problems = reading_changes.get()
     alarms = reading_alarms.outcome()
     if not isinstance(alarms, Failure):
         # Auto Scaling's own alarms fire as part of its ordinary work.
         alarms = [alarm for alarm in alarms if not alarm.drives_scaling]
         alarms.sort(key=lambda alarm: -(alarm.state_since or 0))
-    return Present(account, overview, changes, change_problems, alarms, reading_shedders.get())
+    return Present(
+        account=account,
+        overview=overview,
+        changes=changes_in_force(account),
+        overridden=[change for change in in_play if change.replaced_entries],
+        change_problems=change_problems,
+        alarms=alarms,
+        shedders=reading_shedders.get(),
+    )

@@ -4,7 +4,7 @@ Where `audit` has a rule for the same problem over a day, the two share an id an
 somebody is doing on purpose, in an open change, is only "info" here: it must not hide the incident.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from throttlectl.account.activity import FunctionActivity
 from throttlectl.account.overview import BUSY_SHARE, Overview
@@ -20,7 +20,17 @@ from throttlectl.findings.present import Present
 _ACCOUNT = "account"
 _LATELY = f"in the last {NOW_MINUTES} minutes"
 
+NowRule = Callable[[Present], Iterable[Finding]]
+NOW_RULES: list[NowRule] = []
 
+
+def about_now(rule: NowRule) -> NowRule:
+    """Have `status` run this rule. Among findings of one severity, an earlier rule's come first."""
+    NOW_RULES.append(rule)
+    return rule
+
+
+@about_now
 def pool_starving(present: Present) -> Iterator[Finding]:
     overview = present.overview
     starved = _starved_by_pool(overview)
@@ -36,21 +46,26 @@ def pool_starving(present: Present) -> Iterator[Finding]:
     yield Finding("pool-claimed", "critical", _ACCOUNT, evidence, found, _claimed(overview))
 
 
-def pool_filling(present: Present) -> Iterator[Finding]:
-    overview = present.overview
-    if _starved_by_pool(overview) or (overview.claimed_share or 0) < BUSY_SHARE:
-        return
-    evidence = f"{overview.totals.level(CLAIMED):,.0f} of the account's concurrency is claimed."
-    severity: Severity = "info"
-    if overview.culprit:
-        evidence += " One function with no cap is filling the pool."
-        severity = "warning"
-    found = remedies.for_full_pool(present.aws, overview)
-    if draining := _draining(present):
-        found = [remedies.wait_for_figures(present.aws, draining.name)]
-    yield Finding("pool-claimed", severity, _ACCOUNT, evidence, found, _claimed(overview))
+@about_now
+def events_dropped(present: Present) -> Iterator[Finding]:
+    aws, overview = present.aws, present.overview
+    for function in overview.functions:
+        # What a stopped function drops is told by `function_stopped`.
+        if not function.dropping or function.stopped:
+            continue
+        name, events = function.name, function.readings.total(DROPPED) or 0
+        found = [Remedy.of(aws, "See since when.", "tail", name, since="6h")]
+        if function.reserved and function.throttling:
+            found = _relieve_cap(present, function)
+        evidence = f"{name} dropped {count(round(events), 'asynchronous event')} {_LATELY}."
+        yield Finding("events-dropped", "critical", name, evidence, found, events)
+    if events := overview.beyond(DROPPED).amount:
+        evidence = "Functions that are not shown are dropping asynchronous events."
+        look = Remedy.of(aws, "This finds them.", "tail")
+        yield Finding("events-dropped", "critical", _ACCOUNT, evidence, [look], events)
 
 
+@about_now
 def function_at_cap(present: Present) -> Iterator[Finding]:
     for function in present.overview.functions:
         name, cap = function.name, function.reserved
@@ -68,6 +83,7 @@ def function_at_cap(present: Present) -> Iterator[Finding]:
         )
 
 
+@about_now
 def function_throttled(present: Present) -> Iterator[Finding]:
     """Throttles that neither a known cap nor the pool explains."""
     aws, overview = present.aws, present.overview
@@ -92,24 +108,22 @@ def function_throttled(present: Present) -> Iterator[Finding]:
         yield Finding("function-throttled", "warning", _ACCOUNT, evidence, [look], throttles)
 
 
-def events_dropped(present: Present) -> Iterator[Finding]:
-    aws, overview = present.aws, present.overview
-    for function in overview.functions:
-        # What a stopped function drops is told by `function_stopped`.
-        if not function.dropping or function.stopped:
-            continue
-        name, events = function.name, function.readings.total(DROPPED) or 0
-        found = [Remedy.of(aws, "See since when.", "tail", name, since="6h")]
-        if function.reserved and function.throttling:
-            found = _relieve_cap(present, function)
-        evidence = f"{name} dropped {count(round(events), 'asynchronous event')} {_LATELY}."
-        yield Finding("events-dropped", "critical", name, evidence, found, events)
-    if events := overview.beyond(DROPPED).amount:
-        evidence = "Functions that are not shown are dropping asynchronous events."
-        look = Remedy.of(aws, "This finds them.", "tail")
-        yield Finding("events-dropped", "critical", _ACCOUNT, evidence, [look], events)
+@about_now
+def shedding_now(present: Present) -> Iterator[Finding]:
+    for shedder in present.shedders.found:
+        if shedder.is_shedding:
+            is_forced = shedder.policy.forced_share is not None
+            yield Finding(
+                "shedder-overridden" if is_forced else "shedding-now",
+                "warning",
+                f"{shedder.table}/{shedder.name}",
+                f"Shedder {shedder.name} in {shedder.table} is turning callers away.",
+                remedies.for_shedding(present.aws, shedder),
+                round(100 * max(shedder.shares.values()), 1),
+            )
 
 
+@about_now
 def function_stopped(present: Present) -> Iterator[Finding]:
     """One that no open change stopped, and that nothing calls, is left to `audit`."""
     followed = {function.name: function for function in present.overview.functions}
@@ -129,20 +143,23 @@ def function_stopped(present: Present) -> Iterator[Finding]:
         yield Finding("function-stopped", severity, name, evidence, [remedy], 0)
 
 
-def shedding_now(present: Present) -> Iterator[Finding]:
-    for shedder in present.shedders.found:
-        if shedder.is_shedding:
-            is_forced = shedder.policy.forced_share is not None
-            yield Finding(
-                "shedder-overridden" if is_forced else "shedding-now",
-                "warning",
-                f"{shedder.table}/{shedder.name}",
-                f"Shedder {shedder.name} in {shedder.table} is turning callers away.",
-                remedies.for_shedding(present.aws, shedder),
-                round(100 * max(shedder.shares.values()), 1),
-            )
+@about_now
+def pool_filling(present: Present) -> Iterator[Finding]:
+    overview = present.overview
+    if _starved_by_pool(overview) or (overview.claimed_share or 0) < BUSY_SHARE:
+        return
+    evidence = f"{overview.totals.level(CLAIMED):,.0f} of the account's concurrency is claimed."
+    severity: Severity = "info"
+    if overview.culprit:
+        evidence += " One function with no cap is filling the pool."
+        severity = "warning"
+    found = remedies.for_full_pool(present.aws, overview)
+    if draining := _draining(present):
+        found = [remedies.wait_for_figures(present.aws, draining.name)]
+    yield Finding("pool-claimed", severity, _ACCOUNT, evidence, found, _claimed(overview))
 
 
+@about_now
 def alarm_firing(present: Present) -> Iterator[Finding]:
     """Only alarms on a stage, or on a function that is not stopped. Others may be on anything."""
     if isinstance(present.alarms, Failure):
@@ -151,19 +168,6 @@ def alarm_firing(present: Present) -> Iterator[Finding]:
         if look := _watch_subject_of(present, alarm):
             evidence = f"The alarm {alarm.name} is firing."
             yield Finding("alarm-firing", "warning", alarm.name, evidence, [look])
-
-
-NOW_RULES: Sequence[Callable[[Present], Iterable[Finding]]] = (
-    pool_starving,
-    events_dropped,
-    function_at_cap,
-    function_throttled,
-    shedding_now,
-    function_stopped,
-    pool_filling,
-    alarm_firing,
-)
-"""Among findings of one severity, the earlier rule's is the more urgent."""
 
 
 def findings_now(present: Present) -> list[Finding]:

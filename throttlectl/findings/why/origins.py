@@ -32,7 +32,7 @@ def _with_origin(aws: Aws, layer: Layer, changes: Sequence[Change], now: float) 
         return layer
     reason = f": {change.reason[:_MOST_REASON_CHARACTERS]}" if change.reason else ""
     origin = (
-        f"{change.who} ran `{change.action}` {span(now - change.at)} ago ({change.id}){reason}."
+        f"{change.person} ran `{change.action}` {span(now - change.at)} ago ({change.id}){reason}."
     )
     layer = replace(layer, details={**layer.details, "open_change": change.id})
     if layer.is_below_limit and change.at >= series.now_start(now):
