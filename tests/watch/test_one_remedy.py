@@ -36,6 +36,7 @@ def test_a_full_pool(cli, incident):
     said = {
         bare(cli("status -o json").json["next"]["command"]),
         fix_of(cli, "status", "pool-claimed", "account"),
+        fix_of(cli, "audit", "pool-claimed", "account"),
         why_says(cli, "--function checkout"),
         why_says(cli, "--function order-worker"),
         why_says(cli, "shop prod"),
