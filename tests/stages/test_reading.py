@@ -3,6 +3,7 @@ import time
 import pytest
 
 from tests.stages.helpers import throttles
+from throttlectl.account.model import Account
 from throttlectl.aws.apis import Api, Kind
 from throttlectl.aws.metrics import read_metrics
 from throttlectl.common.errors import UsageError
@@ -142,7 +143,7 @@ def test_rest_metrics_go_by_the_ascii_part_of_the_name(name, known_as):
 
 @pytest.mark.parametrize(("api", "stage"), [("shop", "prod"), ("storefront", "$default")])
 def test_a_clamp_shows_in_the_incidents_metrics(cli, incident, aws, api, stage):
-    metrics = stage_metrics(find_api(aws, api), stage)
+    metrics = stage_metrics(find_api(Account(aws), api), stage)
 
     def shares():
         wanted = [metrics.requests, metrics.client_errors, metrics.server_errors]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from throttlectl.cli.command import command
-from throttlectl.cli.commands.plan import MOST, PlanArgument, api_names_from, read_api_names
+from throttlectl.cli.commands.plan import MOST, PlanArgument, api_names_from
 from throttlectl.cli.help import new_app
 from throttlectl.cli.key_values import DiscreetGroup, hide_in_reason
 from throttlectl.cli.run import Run, waivers
@@ -29,15 +29,17 @@ KeyArgument = Annotated[
 @command(app, "show", "reads", "key show acme", "key show acme -o json")
 def show(run: Run, key: KeyArgument) -> None:
     """Show a key's state, its plans, and its use of each."""
-    from throttlectl.aws.usage_plans import list_plans
+    from throttlectl.account.model import Account
     from throttlectl.cli.views import plan_report as report
     from throttlectl.common.parallel import each
     from throttlectl.limits.keys.names import find_key
+    from throttlectl.limits.plans.names import api_names
     from throttlectl.limits.plans.usage import key_usage
 
-    aws, naming = run.aws, read_api_names(run)
+    aws, account = run.aws, Account(run.aws)
+    naming = api_names(account)
     found = find_key(aws, key)
-    plans = list_plans(aws, found.id)
+    plans = account.gateway.plans(found.id).get()
     usages = list(zip(plans, each(lambda plan: key_usage(aws, plan, found), plans), strict=True))
     names = api_names_from(run, naming)
     documents = [

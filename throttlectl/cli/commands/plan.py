@@ -13,7 +13,7 @@ from throttlectl.common.errors import Exit, Failure, Note, UsageError
 from throttlectl.output.blocks import Block, Format
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
+    from throttlectl.account.fact import Fact
 
 MOST = 2**31 - 1
 # Keys' states cost half as many calls again, which a larger plan pays only on request.
@@ -44,11 +44,13 @@ Stage = Annotated[
 @command(app, "list", "reads", "plan list", "plan list -o json")
 def list_(run: Run) -> None:
     """List usage plans, with their limits and stages."""
-    from throttlectl.aws.usage_plans import list_plans
+    from throttlectl.account.model import Account
     from throttlectl.cli.views.plan_report import blocking_notes, plan_document, plan_table
+    from throttlectl.limits.plans.names import api_names
 
-    naming = read_api_names(run)
-    plans = list_plans(run.aws)
+    account = Account(run.aws)
+    naming = api_names(account)
+    plans = account.gateway.plans().get()
     names = api_names_from(run, naming)
     documents = [plan_document(plan, names) for plan in plans]
     run.show(documents, plan_table(plans, names), *blocking_notes(plans))
@@ -57,11 +59,13 @@ def list_(run: Run) -> None:
 @command(app, "show", "reads", "plan show starter")
 def show(run: Run, plan: PlanArgument) -> None:
     """Show a plan's throttle, quota and per-method limits."""
+    from throttlectl.account.model import Account
     from throttlectl.cli.views import plan_report as report
-    from throttlectl.limits.plans.names import find_plan
+    from throttlectl.limits.plans.names import api_names, find_plan
 
-    naming = read_api_names(run)
-    found = find_plan(run.aws, plan)
+    account = Account(run.aws)
+    naming = api_names(account)
+    found = find_plan(run.aws, plan, account.gateway.plans().get())
     names = api_names_from(run, naming)
     blocks: list[Block] = [report.plan_table([found], names), "", report.method_table(found, names)]
     if run.console.format is Format.TSV:
@@ -87,6 +91,7 @@ def usage(
     Keys nearest to exhaustion come first. The outlook says whether a key will run out before the
     reset, at its present pace.
     """
+    from throttlectl.account.model import Account
     from throttlectl.cli.views.plan_report import (
         LAG,
         blocking_notes,
@@ -98,9 +103,10 @@ def usage(
     from throttlectl.limits.plans.names import find_plan
     from throttlectl.limits.plans.usage import plan_usage, with_states
 
-    found = find_plan(run.aws, plan)
+    account = Account(run.aws)
+    found = find_plan(run.aws, plan, account.gateway.plans().get())
     with run.console.activity.progress("Reading keys") as task:
-        usages = plan_usage(run.aws, found, task.advance)
+        usages = plan_usage(account, found, task.advance)
         states = states or len(usages) <= _MOST_KEYS_WITH_STATES
         marked = attempt(with_states, run.aws, usages) if states else usages
     if isinstance(marked, Failure):
@@ -204,15 +210,8 @@ def unset(
     )
 
 
-def read_api_names(run: Run) -> "Future[dict[str, str] | Failure]":
-    from throttlectl.common.parallel import attempt, spawn
-    from throttlectl.limits.plans.names import api_names
-
-    return spawn(attempt, api_names, run.aws)
-
-
-def api_names_from(run: Run, naming: "Future[dict[str, str] | Failure]") -> dict[str, str]:
-    if isinstance(names := naming.result(), Failure):
+def api_names_from(run: Run, naming: "Fact[dict[str, str]]") -> dict[str, str]:
+    if isinstance(names := naming.outcome(), Failure):
         run.could_not_read(f"APIs are shown by id, as their names could not be read. {names}")
         return {}
     return names

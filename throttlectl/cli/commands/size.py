@@ -92,10 +92,11 @@ def size(
     if duration is not None:
         seconds = parse_seconds("--duration", duration, _LONGEST_INVOCATION)
     elif function is not None:
+        from throttlectl.account.model import Account
         from throttlectl.limits.functions.names import parse_function
         from throttlectl.sizing.duration import HOURS, mean_duration
 
-        seconds, invocations = mean_duration(run.aws, parse_function(run.aws, function))
+        seconds, invocations = mean_duration(Account(run.aws), parse_function(run.aws, function))
         suggest = run.aws.command
         notes.append(
             f"{function} took {figure(seconds * 1000)} ms on average, over "
@@ -116,8 +117,10 @@ def size(
     if seconds is None:
         if capacity and connections:
             aim = "To see which is the tighter"
+        elif capacity:
+            aim = "For a concurrency too"
         else:
-            aim = f"For a {'concurrency' if capacity else 'rate'} too"
+            aim = "For a rate too"
         notes.append(f"{aim}, give --duration, or measure one with --function.")
     document = {
         "rate": None if sizing.rate is None else plain(sizing.rate),

@@ -75,10 +75,11 @@ def list_(
 @command(app, "show", "reads", "stage show shop prod", "stage show storefront '$default'")
 def show(run: Run, api: ApiArgument, stage: StageArgument = None) -> None:
     """Show the limit in force for every deployed method, and where it comes from."""
+    from throttlectl.account.model import Account
     from throttlectl.cli.views import stage_report
     from throttlectl.limits.stages.loading import load_stage
 
-    view = load_stage(run.aws, api, stage)
+    view = load_stage(Account(run.aws), api, stage)
     run.show(stage_report.document(view), *stage_report.blocks(run.aws, view))
 
 
@@ -101,10 +102,10 @@ def set_(
 
     The default does not reach methods that have their own: `clamp` does.
     """
-    _check_numbers(rate, burst)
-    view = _load(run, api, stage)
     from throttlectl.limits.stages.planning import WantedThrottle, plan_set
 
+    _check_numbers(rate, burst)
+    view = _load(run, api, stage)
     return run.apply(plan_set(run.aws, view, methods or (), WantedThrottle(abs(rate), burst)))
 
 
@@ -114,9 +115,9 @@ def unset(run: Run, api: ApiArgument, stage: StageArgument = None, methods: Meth
 
     Caching, logging and metrics stay as they are.
     """
-    view = _load(run, api, stage)
     from throttlectl.limits.stages.planning import plan_unset
 
+    view = _load(run, api, stage)
     return run.apply(plan_unset(view, methods or ()))
 
 
@@ -139,10 +140,10 @@ def clamp(
 
     --rate 0 --burst 0 turns every request away.
     """
-    _check_numbers(rate, burst)
-    view = _load(run, api, stage, rest_methods=bool(methods))
     from throttlectl.limits.stages.planning import WantedThrottle, plan_clamp
 
+    _check_numbers(rate, burst)
+    view = _load(run, api, stage, rest_methods=bool(methods))
     return run.apply(plan_clamp(view, methods or (), WantedThrottle(abs(rate), burst)))
 
 
@@ -160,17 +161,7 @@ def _check_numbers(rate: float, burst: int | None) -> None:
 
 
 def _load(run: Run, api: str, stage: str | None, rest_methods: bool = True) -> "StageView":
-    """Read the stage, and get ready to write while the calls are out."""
-    from importlib import import_module
-
-    from throttlectl.common.parallel import spawn
+    from throttlectl.account.model import Account
     from throttlectl.limits.stages.loading import load_stage
 
-    aws = run.aws
-    for service in ("apigateway", "apigatewayv2"):
-        aws.client(service)
-    loading = spawn(load_stage, aws, api, stage, rest_methods=rest_methods)
-    for module in ("throttlectl.limits.stages.planning", "throttlectl.cli.writing"):
-        import_module(module)
-    spawn(aws.client, "ssm")
-    return loading.result()
+    return load_stage(Account(run.aws), api, stage, rest_methods=rest_methods)

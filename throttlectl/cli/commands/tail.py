@@ -106,11 +106,13 @@ def _minutes(since: str) -> int:
 
 
 def _stage(aws: "Aws", typed: str) -> "tuple[str, dict[str, Metric]]":
+    from throttlectl.account.model import Account
     from throttlectl.limits.stages.names import find_api, find_stage, split_stage
     from throttlectl.limits.stages.view import stage_metrics
 
     api, name = split_stage(typed)
-    stage = find_stage(aws, find_api(aws, api), name)
+    account = Account(aws)
+    stage = find_stage(account, find_api(account, api), name)
     metrics = stage_metrics(stage.api, stage.name)
     return str(stage), {
         "requests": metrics.requests,

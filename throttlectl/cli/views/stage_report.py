@@ -65,9 +65,9 @@ def list_blocks(aws: Aws, rows: Sequence[ApiStages], all_methods: bool) -> list[
     views = [view for row in rows for view in row.stages]
     if not views:
         return [table]
-    legend = 'From "account" means no limit of its own. Other methods follow the default.'
-    if all_methods:
-        legend = legend.partition(" Other")[0]
+    legend = 'From "account" means no limit of its own.'
+    if not all_methods:
+        legend += " Other methods follow the default."
     return [table, "", legend, *(note for view in views for note in _cautions(aws, view))]
 
 
@@ -96,7 +96,8 @@ def _numbers(throttle: Throttle) -> list[Cell]:
 def _source(limit: Limit, at_length: bool = False) -> Cell:
     text = _SOURCES[limit.source] if at_length else limit.source
     if limit.blocks_everything:
-        return Cell(limit.source, f"{text}: " * at_length + "blocking everything", "bad")
+        prefix = f"{text}: " if at_length else ""
+        return Cell(limit.source, f"{prefix}blocking everything", "bad")
     if limit.source == "account":
         return Cell(limit.source, f"{text}: no limit of its own" if at_length else text, "quiet")
     return Cell(limit.source, text)

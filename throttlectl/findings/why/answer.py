@@ -32,7 +32,7 @@ from throttlectl.findings.why.verdict import Verdict, decide
 from throttlectl.limits.functions.names import no_such_function, parse_function
 from throttlectl.limits.keys.names import find_key
 from throttlectl.limits.stages.loading import load_stage
-from throttlectl.limits.stages.names import find_method, find_stage
+from throttlectl.limits.stages.names import find_method
 from throttlectl.limits.stages.view import MethodLimit, StageView
 from throttlectl.limits.tenants.reader import Survey
 
@@ -105,7 +105,7 @@ def why_stage(
 ) -> Answer:
     aws = account.aws
     # First, all that the typed names alone allow.
-    loading = spawn(_load_stage, account, api, stage)
+    loading = spawn(load_stage, account, api, stage, rest_methods=False)
     finding_key = None if key is None else spawn(attempt, find_key, aws, key)
     in_handler = _HandlerReads(account, handler)
     now = aws_clock(aws)()
@@ -179,22 +179,6 @@ def why_stage(
         )
     problems = [sampled] if isinstance(sampled, Failure) else []
     return Answer(title, paths, log, keys, problems, remarks)
-
-
-def _load_stage(account: Account, typed_api: str, typed_stage: str) -> StageView:
-    """Without a REST stage's methods, which can be read beside other things."""
-    gateway = account.gateway
-    reading_throttle, listed = gateway.throttle(), gateway.apis().outcome()
-    known = [] if isinstance(listed, Failure) else listed
-    matches = [api for api in known if typed_api in (api.id, api.name)]
-    if len(matches) != 1:
-        # An ARN, a misspelling, a name that two APIs share, or a list that could not be read.
-        return load_stage(account.aws, typed_api, typed_stage, rest_methods=False)
-    (api,) = matches
-    reading_routes = None if api.kind is Kind.REST else gateway.methods(api)
-    stage = find_stage(account.aws, api, typed_stage)
-    routes = reading_routes.get() if reading_routes else None
-    return StageView(stage, reading_throttle.get(), routes)
 
 
 class _HandlerReads:

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from throttlectl.account.fact import Fact
+from throttlectl.account.model import Account
 from throttlectl.aws.api_keys import SHORTEST_VALUE
-from throttlectl.aws.apis import Api, list_apis
+from throttlectl.aws.apis import Api
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import PlanStage, UsagePlan, list_plans
 from throttlectl.common.errors import Failure, NotFound, UsageError
-from throttlectl.common.parallel import attempt
 from throttlectl.common.text import did_you_mean, listing
 from throttlectl.limits.stages.names import find_api, split_stage
 
 
 def find_plan(aws: Aws, typed: str, plans: Sequence[UsagePlan] | None = None) -> UsagePlan:
-    """`plans` saves the call, if they are at hand."""
+    """Among `plans` or, if none are given, among all as they are at this moment."""
     wanted = without_arn(aws, typed, "usageplans", "usage plan")
     plans = list_plans(aws) if plans is None else plans
     found = (
@@ -39,29 +40,35 @@ def find_plan(aws: Aws, typed: str, plans: Sequence[UsagePlan] | None = None) ->
 
 def find_plan_stage(aws: Aws, plan: UsagePlan, typed: str | None) -> tuple[Api, PlanStage]:
     """From API:STAGE, which may be left out if the plan covers one stage."""
+    account = Account(aws)
     if typed is None and len(plan.stages) == 1:
-        return find_api(aws, plan.stages[0].api_id), plan.stages[0]
+        return find_api(account, plan.stages[0].api_id), plan.stages[0]
     if typed is not None:
         typed_api, name = split_stage(typed)
-        api = find_api(aws, typed_api)
+        api = find_api(account, typed_api)
         if stage := plan.stage(api.id, name):
             return api, stage
-    names = names_if_readable(aws)
+    if not plan.stages:
+        raise NotFound(f"{plan.name} covers no stage.")
+    names = api_names(account).or_else({})
     covered = listing((stage_label(stage, names) for stage in plan.stages), most=10)
-    if typed is None and covered:
+    if typed is None:
         raise UsageError(f"{plan.name} covers {covered}. Choose one with --stage.")
-    raise NotFound(f"{plan.name} covers {f'{covered}, not {typed}' if covered else 'no stage'}.")
+    raise NotFound(f"{plan.name} covers {covered}, not {typed}.")
 
 
-def api_names(aws: Aws) -> dict[str, str]:
+def api_names(account: Account) -> Fact[dict[str, str]]:
     """By id, which is all that a plan knows its APIs by."""
-    return {api.id: api.handle for api in list_apis(aws)}
+    return account.derive("the list of APIs", _api_names)
 
 
 def names_if_readable(aws: Aws) -> dict[str, str]:
     """For a message, which can make do with ids."""
-    names = attempt(api_names, aws)
-    return {} if isinstance(names, Failure) else names
+    return api_names(Account(aws)).or_else({})
+
+
+def _api_names(account: Account) -> dict[str, str]:
+    return {api.id: api.handle for api in account.gateway.apis().get()}
 
 
 def stage_label(stage: PlanStage, names: Mapping[str, str]) -> str:

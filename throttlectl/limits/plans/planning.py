@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from throttlectl.account.model import Account
 from throttlectl.aws import apis
 from throttlectl.aws.apis import Kind, Throttle
 from throttlectl.aws.session import Aws
@@ -197,5 +198,5 @@ def _method_setting(plan: UsagePlan, stage: PlanStage, method: str, api: str) ->
 
 
 def _deployed(aws: Aws, api: apis.Api, stage: PlanStage) -> tuple[apis.Stage, list[apis.Method]]:
-    found = find_stage(aws, api, stage.stage)
+    found = find_stage(Account(aws), api, stage.stage)
     return found, apis.list_methods(aws, api, found.deployment_id)

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from throttlectl.account.model import Account
 from throttlectl.aws.api_keys import ApiKey, KeyName, list_keys, list_plan_keys
 from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.session import Aws
 from throttlectl.aws.usage_plans import Counts, Quota, UsagePlan, get_counts
-from throttlectl.common.parallel import spawn
 from throttlectl.limits.plans.periods import Period, day_of, midnight, period_on
 
 _HOUR = 3600
@@ -50,18 +50,18 @@ def current_period(quota: Quota | None, now: float) -> Period:
 
 
 def plan_usage(
-    aws: Aws, plan: UsagePlan, on_key: Callable[[], None] = lambda: None
+    account: Account, plan: UsagePlan, on_key: Callable[[], None] = lambda: None
 ) -> list[KeyUsage]:
     """Every key of the plan, nearest to exhaustion first. Two calls for each 500 keys."""
-    now = time.time()
+    now = account.now
     period = current_period(plan.quota, now)
     with sweeping():
-        counting = spawn(get_counts, aws, plan.id, period.first_day, day_of(now))
+        counting = account.gateway.counts(plan.id, period.first_day, day_of(now))
         keys = []
-        for key in list_plan_keys(aws, plan.id):
+        for key in list_plan_keys(account.aws, plan.id):
             keys.append(key)
             on_key()
-    counts = counting.result()
+    counts = counting.get()
     return sorted(
         (usage_of(key, plan.quota, counts.get(key.id), now) for key in keys), key=_urgency
     )
@@ -87,7 +87,7 @@ def _with_state(usage: KeyUsage, enabled: bool | None) -> KeyUsage:
 
 
 def key_usage(aws: Aws, plan: UsagePlan, key: KeyName) -> KeyUsage:
-    """One call."""
+    """One call, never remembered: a grant reads this again just before it writes."""
     now = time.time()
     period = current_period(plan.quota, now)
     counts = get_counts(aws, plan.id, period.first_day, day_of(now), key.id)
@@ -116,7 +116,7 @@ def usage_of(key: KeyName, quota: Quota | None, counts: Counts | None, now: floa
 
 def _pace(counts: Counts, quota: Quota, period: Period, now: float) -> float:
     """Requests a second: over the period or since yesterday began, whichever is more."""
-    # Or one nightly job, early in a period, would look like a flood.
+    # With no least time to average over, one job early in a period would look like a flood.
     shortest = _HOUR if quota.period == "DAY" else _DAY
     recent_start = max(period.starts_at, midnight(day_of(now)) - _DAY)
     return max(

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 from throttlectl.account.fact import Fact
 from throttlectl.account.model import Account
-from throttlectl.aws import apis
 from throttlectl.aws.apis import DEFAULT_KEY, Api, Kind, Throttle
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.outages import Outages
 from throttlectl.aws.pacing import sweeping
-from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure, UsageError
-from throttlectl.common.parallel import each, spawn
+from throttlectl.common.parallel import each
 from throttlectl.limits.stages.names import find_api, find_stage, split_stage, stage_in_arn
 from throttlectl.limits.stages.view import StageView
 
@@ -27,20 +25,25 @@ class ApiStages:
     """If set, the API's stages are unknown rather than absent."""
 
 
-def load_stage(aws: Aws, api: str, stage: str | None, *, rest_methods: bool = True) -> StageView:
+def load_stage(
+    account: Account, api: str, stage: str | None, *, rest_methods: bool = True
+) -> StageView:
     """From names as they were typed. A REST stage's methods cost one more round trip."""
     if stage is None:
         api, stage = split_stage(api)
     if (named := stage_in_arn(api)) and named != stage.strip():
         raise UsageError(f"That ARN is for stage {named}, not {stage}. Give the API's name or id.")
-    reading_account = spawn(apis.get_account_throttle, aws)
-    its_api = find_api(aws, api)
-    routes = None if its_api.kind is Kind.REST else spawn(apis.list_methods, aws, its_api, None)
-    found = find_stage(aws, its_api, stage)
-    deployed = routes.result() if routes else None
-    if rest_methods and not routes:
-        deployed = apis.list_methods(aws, its_api, found.deployment_id)
-    return StageView(found, reading_account.result(), deployed)
+    gateway = account.gateway
+    ceiling = gateway.throttle()
+    its_api = find_api(account, api)
+    is_rest = its_api.kind is Kind.REST
+    if not is_rest:
+        gateway.methods(its_api)  # Routes belong to the API, so they need not wait for the stage.
+    found = find_stage(account, its_api, stage)
+    deployed = None
+    if rest_methods or not is_rest:
+        deployed = gateway.methods(its_api, found.deployment_id).get()
+    return StageView(found, ceiling.get(), deployed)
 
 
 def all_stages(account: Account, *, all_methods: bool = False) -> Fact[list[ApiStages]]:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from throttlectl.account.model import Account
 from throttlectl.aws import apis
 from throttlectl.aws.apis import Api, Kind, Method, Stage
 from throttlectl.aws.errors import Denied, Missing
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure, NotFound, UsageError
-from throttlectl.common.parallel import attempt, spawn
+from throttlectl.common.parallel import attempt
 from throttlectl.common.text import did_you_mean, listing
 from throttlectl.limits.stages.keys import VERBS
 
@@ -20,9 +21,9 @@ _ARN = re.compile(
 _QUOTING = "In a shell, put a name such as '$default' in single quotes."
 
 
-def find_api(aws: Aws, typed: str) -> Api:
+def find_api(account: Account, typed: str) -> Api:
     """By name, id or ARN, among APIs of every kind."""
-    wanted = typed.strip()
+    aws, wanted = account.aws, typed.strip()
     if not wanted:
         raise UsageError("The API's name is empty. Give a name, an id or an ARN.")
     if wanted.startswith("arn:"):
@@ -30,12 +31,18 @@ def find_api(aws: Aws, typed: str) -> Api:
             raise UsageError(f"{wanted} is not an API's ARN. Give the API's name or id.")
         aws.check_arn(wanted)
         wanted = match[1] or match[3]
-    reading_v2 = spawn(attempt, apis.list_v2_apis, aws)
-    lists = [attempt(apis.list_rest_apis, aws), reading_v2.result()]
-    known = apis.marking_namesakes([a for each in lists if isinstance(each, list) for a in each])
-    if failure := next((each for each in lists if isinstance(each, Failure)), None):
-        return replace(_without_full_list(aws, wanted, known, failure), has_namesake=True)
-    matches = [a for a in known if a.id == wanted] or [a for a in known if a.name.strip() == wanted]
+    known, failures = [], []
+    for listing_of_kind in (account.gateway.rest_apis(), account.gateway.v2_apis()):
+        listed = listing_of_kind.outcome()
+        if isinstance(listed, Failure):
+            failures.append(listed)
+        else:
+            known += listed
+    known = apis.marking_namesakes(known)
+    if failures:
+        return replace(_without_full_list(aws, wanted, known, failures[0]), has_namesake=True)
+    matches = [api for api in known if api.id == wanted]
+    matches = matches or [api for api in known if api.name.strip() == wanted]
     if len(matches) > 1:
         raise UsageError(f"{len(matches)} APIs are named {wanted}. Give an id: {_ids(matches)}.")
     if matches:
@@ -62,14 +69,14 @@ def stage_in_arn(typed: str) -> str | None:
     return None if stage == "*" else stage
 
 
-def find_stage(aws: Aws, api: Api, typed: str) -> Stage:
+def find_stage(account: Account, api: Api, typed: str) -> Stage:
     name = typed.strip()
     if re.fullmatch(r"[\w$-]{1,128}", name, re.ASCII):
         try:
-            return apis.get_stage(aws, api, name)
+            return account.gateway.stage(api, name).get()
         except Missing:
             pass
-    names = [stage.name for stage in apis.list_stages(aws, api)]
+    names = [stage.name for stage in account.gateway.stages(api).get()]
     has = f"It has {listing(names, most=10)}." if names else "It has none: deploy it first."
     hint = f" {_QUOTING}" if "$default" in names else ""
     raise NotFound(f"{api.handle} has no stage {name or repr(name)}. {has}{hint}")

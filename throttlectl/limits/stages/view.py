@@ -85,9 +85,9 @@ class StageView:
         if not entries:
             return self.default
         own = entries[0].throttle
-        uncertain = any(entry.throttle != own for entry in entries) or (
-            self.api.kind is Kind.REST and min(own.rate, own.burst) < 0 and self.has_default
-        )
+        entries_differ = any(entry.throttle != own for entry in entries)
+        is_partly_unset = self.api.kind is Kind.REST and min(own.rate, own.burst) < 0
+        uncertain = entries_differ or (is_partly_unset and self.has_default)
         source = self.default.source if own == NO_THROTTLE else "method"
         return self._limit(own.or_else(self.default.throttle), source, uncertain)
 
@@ -106,8 +106,10 @@ class StageView:
         for entry in self.stage.entries.values():
             if entry.key != DEFAULT_KEY:
                 name = self.name_of(entry)
-                is_escaped = entry.key == key_of(self.api.kind, name)
-                by_method[name].insert(0 if is_escaped else len(by_method[name]), entry)
+                if entry.key == key_of(self.api.kind, name):
+                    by_method[name].insert(0, entry)
+                else:
+                    by_method[name].append(entry)
         return dict(by_method)
 
     def _limit(self, throttle: Throttle, source: Source, uncertain: bool = False) -> Limit:
@@ -117,7 +119,9 @@ class StageView:
 
 def _by_path(method: str) -> tuple[str, int]:
     verb, _, path = method.partition(" ")
-    return (path, VERBS.index(verb) if verb in VERBS else -1) if path else (method, 0)
+    if not path:  # A route such as $default has no verb.
+        return method, 0
+    return path, VERBS.index(verb) if verb in VERBS else -1
 
 
 @dataclass(frozen=True)
