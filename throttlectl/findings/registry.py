@@ -23,6 +23,7 @@ class Rule:
 # In the order of a report. Waivers and dashboards hold these ids: never rename one.
 RULES = {
     "function-stopped": Rule("forgotten-kill", is_about_now=True),
+    "change-overridden": Rule("forgotten-kill", is_about_now=True),
     "stage-blocked": Rule("stage-blocked"),
     "events-dropped": Rule("lambda-throttles", is_about_now=True),
     "stream-expiring": Rule("forgotten-kill"),

@@ -44,6 +44,13 @@ def take_back(aws: Aws, change: Change, function: str | None = None) -> Remedy:
     purpose = "Once the cause is fixed, take that change back."
     if function and change.stop and change.open_entries:
         return Remedy.of(aws, f"Once the cause is fixed, restore {function}.", "restore", function)
+    if any(entry.step.setting.stops(entry.step.before) for entry in change.entries):
+        # Anyone can write a record, so an undo that stops something is never offered.
+        if change.stop:
+            names = dict.fromkeys(entry.step.lane for entry in change.entries)
+            return Remedy.of(aws, "Once the cause is fixed, finish the restore.", "restore", *names)
+        look = "Undoing that change would stop something, so see what it did first."
+        return Remedy.of(aws, look, "history", change.id)
     return Remedy.of(aws, purpose, "undo", change.id)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from throttlectl.findings import remedies
 from throttlectl.findings.evidence import Evidence
 from throttlectl.findings.finding import Finding, Remedy
+from throttlectl.findings.overrides import overridden_changes
 from throttlectl.findings.registry import checks
 from throttlectl.findings.rules.wording import who_when_why
 from throttlectl.limits.shedding.view import Shedding, exact_percent
@@ -31,6 +32,11 @@ def change_forgotten(evidence: Evidence) -> Iterator[Finding]:
             ],
             round(age),
         )
+
+
+@checks("change-overridden")
+def change_overridden(evidence: Evidence) -> Iterator[Finding]:
+    return overridden_changes(evidence.aws, evidence.changes, evidence.now)
 
 
 @checks("shedder-overridden")

@@ -15,6 +15,7 @@ from throttlectl.common.errors import Failure
 from throttlectl.common.text import count
 from throttlectl.findings import remedies
 from throttlectl.findings.finding import RANK, Finding, Remedy, Severity
+from throttlectl.findings.overrides import overridden_changes
 from throttlectl.findings.present import Present
 
 _ACCOUNT = "account"
@@ -28,6 +29,11 @@ def about_now(rule: NowRule) -> NowRule:
     """Have `status` run this rule. Among findings of one severity, an earlier rule's come first."""
     NOW_RULES.append(rule)
     return rule
+
+
+@about_now
+def change_overridden(present: Present) -> Iterator[Finding]:
+    return overridden_changes(present.aws, present.overridden, present.overview.window.now)
 
 
 @about_now
