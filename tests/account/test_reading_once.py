@@ -32,6 +32,15 @@ def test_each_fact_is_read_once(cli, incident, line):
     assert repeated(incident) == []
 
 
+@pytest.mark.parametrize("line", ["audit --fail-on never", "export"])
+def test_open_changes_add_no_repeated_read(cli, incident, line):
+    cli("kill order-worker --yes")
+    cli("stage clamp shop prod --rate 5 --yes")
+    incident.calls.clear()
+    cli(line)
+    assert repeated(incident) == []
+
+
 def test_diff_reads_each_fact_once(cli, incident):
     Path("limits.yaml").write_text(cli("export").out)
     Path("serverless.yml").write_text(

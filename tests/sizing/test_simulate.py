@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from throttlectl.sizing.simulation import Limit, Simulation, Spike, Traffic
+from throttlectl.sizing.simulation import Allowance, OfferedTraffic, Simulation, Spike
 
 
 def simulate(cli, options):
@@ -96,8 +96,10 @@ def test_agrees_with_offering_each_request_in_turn(rate, burst, quota, steady, s
         elif tokens >= 1:
             tokens, passed = tokens - 1, passed + 1
 
-    traffic = Traffic(steady, tuple(Spike(n, at, Fraction(0)) for n, at in spikes), Fraction(5))
-    rows = Simulation(Limit(rate, burst, quota, "day"), traffic, step).rows
+    traffic = OfferedTraffic(
+        steady, tuple(Spike(n, at, Fraction(0)) for n, at in spikes), Fraction(5)
+    )
+    rows = Simulation(Allowance(rate, burst, quota, "day"), traffic, step).rows
 
     assert sum(row.offered for row in rows) == len(times)
     assert sum(row.passed for row in rows) == passed

@@ -61,7 +61,8 @@ class AgainstService(Comparison):
 
     def _read_provisioned(self, names: Sequence[str]) -> list[dict[str, int] | Failure]:
         def read(position: int) -> dict[str, int]:
-            with nullcontext() if position < _MOST_UNPACED else sweeping():
+            pace = nullcontext() if position < _MOST_UNPACED else sweeping()
+            with pace:
                 by_alias = self.account.provisioned(names[position]).outcome()
             self.account.on_swept("functions")
             if isinstance(by_alias, Failure):
@@ -126,7 +127,7 @@ class AgainstService(Comparison):
         """Triggers that the events do not explain are left alone: `resources` may make them."""
         nameless = []
         for source in sources:
-            if trigger := next((t for t in live if source.is_(t.source)), None):
+            if trigger := next((t for t in live if source.is_called(t.source)), None):
                 live.remove(trigger)
                 self.trigger(trigger, source.enabled, source.max_concurrency)
             elif source.name:

@@ -66,9 +66,9 @@ def _set_rate(sizing: Sizing, exact: Fraction, working: str) -> None:
 def _carry_the_rate(sizing: Sizing, duration: Fraction) -> None:
     """Little's law: what is in flight is the rate times the time that each request takes."""
     assert sizing.rate is not None
-    exact = sizing.rate / _pace(duration)
+    exact = sizing.rate / _rate_per_unit(duration)
     sizing.concurrency = math.ceil(exact)
-    working = f"{figure(sizing.rate)}/s x {figure(1 / _pace(duration))} s"
+    working = f"{figure(sizing.rate)}/s x {figure(1 / _rate_per_unit(duration))} s"
     sizing.working["concurrency"] = _rounded(working, exact, sizing.concurrency)
 
 
@@ -93,12 +93,12 @@ def _fit_connections(
     if duration:
         _set_rate(
             sizing,
-            ceiling * _pace(duration),
-            f"{ceiling:,} at a time / {figure(1 / _pace(duration))} s",
+            ceiling * _rate_per_unit(duration),
+            f"{ceiling:,} at a time / {figure(1 / _rate_per_unit(duration))} s",
         )
 
 
-def _pace(duration: Fraction) -> Fraction:
+def _rate_per_unit(duration: Fraction) -> Fraction:
     """Requests a second that one unit of concurrency can serve."""
     return min(1 / duration, Fraction(_STARTS_A_SECOND))
 
@@ -111,13 +111,13 @@ def _rounded(working: str, exact: Fraction, result: Fraction | int) -> str:
 
 def _add_notes(sizing: Sizing, dependency: Dependency, duration: Fraction | None) -> None:
     notes, cap = sizing.notes, sizing.concurrency or 0
-    if duration and _pace(duration) < 1 / duration:
+    if duration and _rate_per_unit(duration) < 1 / duration:
         notes.append(
             f"Lambda allows {_STARTS_A_SECOND} requests a second for each unit of concurrency, "
             f"so {figure(duration)} s counts as 0.1 s."
         )
     if duration and dependency.capacity is not None:
-        calls = cap * _pace(duration) * dependency.calls_per_request
+        calls = cap * _rate_per_unit(duration) * dependency.calls_per_request
         if calls > dependency.capacity:
             notes.append(
                 f"Concurrency is not a rate: a cap of {cap:,} alone lets "

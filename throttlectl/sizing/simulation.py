@@ -18,7 +18,7 @@ _STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200, 
 
 
 @dataclass(frozen=True)
-class Limit:
+class Allowance:
     rate: Fraction
     burst: int
     quota: int | None
@@ -34,14 +34,14 @@ class Spike:
 
 
 @dataclass(frozen=True)
-class Traffic:
+class OfferedTraffic:
     steady: Fraction
     spikes: tuple[Spike, ...]
     seconds: Fraction
 
 
 @dataclass
-class Row:
+class Interval:
     start: Fraction
     offered: int = 0
     passed: int = 0
@@ -78,7 +78,7 @@ def usual_step(seconds: Fraction) -> Fraction:
 
 
 class Simulation:
-    def __init__(self, limit: Limit, traffic: Traffic, step: Fraction) -> None:
+    def __init__(self, limit: Allowance, traffic: OfferedTraffic, step: Fraction) -> None:
         self._limit = limit
         self._bucket = TokenBucket(float(limit.rate), limit.burst)
         self._quota_left = limit.quota
@@ -92,10 +92,10 @@ class Simulation:
             requests = math.ceil(traffic.steady * traffic.seconds)
             self._streams.append(_Arrivals(requests, Fraction(0), 1 / traffic.steady))
         self._check_work(traffic, step)
-        self.rows = [Row(step * index) for index in range(math.ceil(traffic.seconds / step))]
+        self.rows = [Interval(step * index) for index in range(math.ceil(traffic.seconds / step))]
         self._run(traffic, step)
 
-    def _check_work(self, traffic: Traffic, step: Fraction) -> None:
+    def _check_work(self, traffic: OfferedTraffic, step: Fraction) -> None:
         if traffic.seconds / step > MOST_ROWS:
             raise UsageError(f"That makes over {MOST_ROWS:,} rows. Give a longer --step.")
         spread = sum(stream.count for stream in self._streams)
@@ -105,7 +105,7 @@ class Simulation:
                 f"{_MOST_OFFERED_ONE_BY_ONE:,} of them, and this has {spread:,}. Shorten --for."
             )
 
-    def _run(self, traffic: Traffic, step: Fraction) -> None:
+    def _run(self, traffic: OfferedTraffic, step: Fraction) -> None:
         period = PERIOD_SECONDS[self._limit.period]
         # Between two neighbouring moments, the traffic is even.
         moments = {traffic.seconds, *(row.start for row in self.rows)}
@@ -127,7 +127,7 @@ class Simulation:
         total = sum(part.count for part in parts)
         return _Arrivals(total, start, (end - start) / max(1, total))
 
-    def _serve(self, arrivals: _Arrivals, row: Row) -> None:
+    def _serve(self, arrivals: _Arrivals, row: Interval) -> None:
         if self._quota_left == 0 or not arrivals.count:
             row.offered += arrivals.count
             row.over_quota += arrivals.count

@@ -24,11 +24,11 @@ from throttlectl.sizing.quantities import (
 )
 from throttlectl.sizing.simulation import (
     PERIOD_SECONDS,
-    Limit,
-    Row,
+    Allowance,
+    Interval,
+    OfferedTraffic,
     Simulation,
     Spike,
-    Traffic,
     usual_step,
 )
 
@@ -91,7 +91,7 @@ def simulate(
         raise UsageError("Set both --rate and --burst to 0, which refuses everything, or neither.")
     if quota is None and period is not Period.DAY:
         raise UsageError("--period is the quota's. Give --quota too.")
-    limit = Limit(per_second, burst, quota, period)
+    limit = Allowance(per_second, burst, quota, period)
     traffic = _traffic(steady, spike or [], spike_for, for_)
     each_row = usual_step(traffic.seconds) if step is None else _time("--step", step)
     simulation = Simulation(limit, traffic, each_row)
@@ -124,7 +124,9 @@ def _time(option: str, typed: str, zero: bool = False) -> Fraction:
     return parse_seconds(option, typed, _LONGEST, zero=zero)
 
 
-def _traffic(steady: str | None, typed: list[str], spike_for: str, for_: str | None) -> Traffic:
+def _traffic(
+    steady: str | None, typed: list[str], spike_for: str, for_: str | None
+) -> OfferedTraffic:
     if steady is None and not typed:
         raise UsageError("Describe the traffic: --steady in requests a second, --spike, or both.")
     if len(typed) > _MOST_SPIKES:
@@ -141,7 +143,7 @@ def _traffic(steady: str | None, typed: list[str], spike_for: str, for_: str | N
     if last >= seconds or last + over > seconds:
         raise UsageError(f"A spike runs past the end, at {lasting(seconds)}. Lengthen --for.")
     pace = parse_amount("--steady", "0" if steady is None else steady, zero=True, most=_FASTEST)
-    return Traffic(pace, spikes, seconds)
+    return OfferedTraffic(pace, spikes, seconds)
 
 
 def _spike(typed: str, over: Fraction) -> Spike:
@@ -152,11 +154,11 @@ def _spike(typed: str, over: Fraction) -> Spike:
     return Spike(int(requests), _time("--spike's time", at if timed else "0", zero=True), over)
 
 
-def _table(rows: list[Row], with_quota: bool) -> Table:
+def _table(rows: list[Interval], with_quota: bool) -> Table:
     def refused(number: int) -> Cell:
         return Cell(number, f"{number:,}", "bad" if number else "quiet")
 
-    def cells(row: Row) -> list[Value]:
+    def cells(row: Interval) -> list[Value]:
         return [
             Cell(plain(row.start), lasting(row.start)),
             row.offered,
@@ -166,18 +168,12 @@ def _table(rows: list[Row], with_quota: bool) -> Table:
             row.tokens,
         ]
 
-    columns = [
-        "From",
-        "Offered",
-        "Passed",
-        "Throttled",
-        *["Over quota"] * with_quota,
-        "Tokens left",
-    ]
+    quota_column = ["Over quota"] if with_quota else []
+    columns = ["From", "Offered", "Passed", "Throttled", *quota_column, "Tokens left"]
     return Table(columns, [cells(row) for row in rows])
 
 
-def _summary(totals: dict[str, int], traffic: Traffic) -> str:
+def _summary(totals: dict[str, int], traffic: OfferedTraffic) -> str:
     offered, passed = totals["offered"], totals["passed"]
     head = f"Of {count(offered, 'request')} in {lasting(traffic.seconds)}"
     if passed == offered:
@@ -186,7 +182,7 @@ def _summary(totals: dict[str, int], traffic: Traffic) -> str:
 
 
 def _quota_outlook(
-    limit: Limit, traffic: Traffic, passed: int, ran_out: Fraction | None
+    limit: Allowance, traffic: OfferedTraffic, passed: int, ran_out: Fraction | None
 ) -> list[str]:
     if ran_out is not None:
         return [f"The quota runs out {lasting(ran_out)} into the run."]

@@ -27,11 +27,11 @@ _Numbers = tuple[float | Unknown, int | Unknown]
 class DeployedApi:
     is_rest: bool
     name: str
-    """Or its id, if it is shared."""
+    """For an API that other services share, the file gives its id instead."""
     stage: str
     default: Throttle | Unknown | None
     is_whole: bool
-    """The file shows all of its methods."""
+    """Whether the file shows all of the API's methods."""
     methods: dict[str, Throttle | Unknown | None] = field(default_factory=dict)
     unseen: list[Place] = field(default_factory=list)
     """Variables that may hide a throttle which the rest of the file does not show."""
@@ -45,9 +45,10 @@ def read_apis(root: Place, service: str | None, stage: str | None) -> list[Deplo
     defaults = _plugin_defaults(root, [*endpoints["http"], *endpoints["httpApi"]])
     apis = []
     for kind, places in endpoints.items():
+        if not places:
+            continue
         methods = dict(pair for place in places for pair in _methods(place, kind, defaults))
-        api = _api(root, kind == "http", service, stage, defaults) if places else None
-        if api:
+        if api := _api(root, kind == "http", service, stage, defaults):
             api.methods = methods
             api.is_whole &= not any(place.is_variable for place in events)
             api.is_whole &= all(_routes(place, kind) for place in places)
@@ -74,9 +75,10 @@ def _api(
         name = f"{service}-{stage}" if service_first else f"{stage}-{service}"
     else:
         return None
-    if is_rest and settings["stage"]:
+    if not is_rest:
+        stage = "$default"
+    elif settings["stage"]:
         stage = settings["stage"].text()
-    stage = stage if is_rest else "$default"
     if not (name and stage):
         return None
     return DeployedApi(is_rest, name, stage, defaults and _throttle(defaults), not shared)
@@ -139,8 +141,9 @@ def _methods(
     throttle = _own_throttle(own, defaults) if own else _throttle(defaults)
     routes = _routes(place, kind)
     if not routes:
-        for part in (place["method"], place["path"]) if place.keys else (place,):
-            part.known()
+        parts = (place["method"], place["path"]) if place.keys else (place,)
+        for part in parts:
+            part.known()  # Reports the part if it is a variable.
     yield from ((route, throttle) for route in routes)
 
 
@@ -149,9 +152,11 @@ def _own_throttle(own: Place, defaults: _Numbers) -> Throttle | Unknown | None:
     if disabled:
         return UNKNOWN if disabled is UNKNOWN else None
     rate, burst = own[_RATE].read(Rate), own[_BURST].read(Burst)
-    return _throttle(
-        (defaults[0] if rate is None else rate, defaults[1] if burst is None else burst)
-    )
+    if rate is None:
+        rate = defaults[0]
+    if burst is None:
+        burst = defaults[1]
+    return _throttle((rate, burst))
 
 
 def _throttle(numbers: _Numbers) -> Throttle | Unknown | None:
@@ -173,7 +178,9 @@ def _routes(place: Place, kind: str) -> list[str]:
         return ["$default"]
     if len(words) != 2 or not words[0] or (words[1] is None and "path" not in place.keys):
         raise place.wrong("should give a method and a path, such as GET /orders")
-    verb, path = str(words[0]).upper(), "" if words[1] is None else str(words[1])
+    verb = str(words[0]).upper()
+    path = "" if words[1] is None else str(words[1])
     if kind == "httpApi":
         return [f"{'ANY' if verb == '*' else verb} {path}"]
-    return [f"{each} /{path.strip('/')}" for each in (_VERBS_OF_ANY if verb == "ANY" else [verb])]
+    verbs = _VERBS_OF_ANY if verb == "ANY" else [verb]
+    return [f"{each} /{path.strip('/')}" for each in verbs]

@@ -25,7 +25,7 @@ class Source:
     enabled: bool | Unknown
     max_concurrency: int | Unknown | None
 
-    def is_(self, live_name: str) -> bool:
+    def is_called(self, live_name: str) -> bool:
         if self.name is not None:
             return self.name == live_name
         # CloudFormation names it STACK-LOGICALID-RANDOM.
@@ -43,7 +43,8 @@ class DeployedFunction:
 def function_places(root: Place) -> Iterator[tuple[str, Place]]:
     """Each function's key and body, from a map or a list of maps. A variable has no key."""
     functions = root["functions"]
-    for group in functions.items() if isinstance(functions.value, list) else [functions]:
+    groups = functions.items() if isinstance(functions.value, list) else [functions]
+    for group in groups:
         if group.is_variable:
             yield "", group
         elif group and not isinstance(group.value, dict):
@@ -101,13 +102,16 @@ def _override(root: Place, key: str) -> Place | None:
 
 
 def _provisioned(body: Place) -> dict[str, int] | Unknown:
-    scaling = body["concurrencyAutoscaling"]  # a plugin's: the number moves with the load
-    if scaling and (scaling["enabled"] if scaling.keys else scaling).read(Switch) is not False:
+    # Under this plugin's key, the number moves with the load.
+    scaling = body["concurrencyAutoscaling"]
+    switch = scaling["enabled"] if scaling.keys else scaling
+    if scaling and switch.read(Switch) is not False:
         return UNKNOWN
     place, alias = body["provisionedConcurrency"], "provisioned"
     if place.keys and not place.is_intrinsic:
         place.allow_only("executions", "alias")
-        alias = (place["alias"].text() or "") if place["alias"] else alias
+        if place["alias"]:
+            alias = place["alias"].text() or ""  # Empty if it is a variable.
         place = place["executions"]
     amount = place.read(Count)
     if isinstance(amount, Unknown) or not alias:
@@ -131,12 +135,14 @@ def _sources(root: Place, body: Place) -> Iterator[Source]:
 
 
 def _long_form(root: Place, place: Place, is_queue: bool) -> Source:
+    limits = ["maximumConcurrency"] if is_queue else []
     place.flag_lookalikes(
-        "Only an sqs event takes a limit, and its key is maximumConcurrency.",
-        ["maximumConcurrency"] * is_queue,
+        "Only an sqs event takes a limit, and its key is maximumConcurrency.", limits
     )
     enabled = place["enabled"].read(Switch)
-    maximum = (place["maximumConcurrency"].read(Count) or None) if is_queue else None
+    maximum = None
+    if is_queue:
+        maximum = place["maximumConcurrency"].read(Count) or None
     if isinstance(maximum, int) and not 2 <= maximum <= 1000:
         raise place["maximumConcurrency"].wrong("should be from 2 to 1000")
     identity = _identify(root, place["arn"].value)
@@ -150,7 +156,8 @@ def _identify(root: Place, arn: Any) -> tuple[str | None, str | None]:
             masked = re.sub(r"\$\{[^}]*\}+", "?", arn)
             found = re.search(r":(?:table|stream)/([^/]+)|:([^:/]+)$", masked)
             name = found and (found[1] or found[2])
-            return (None if not name or "?" in name else name), None
+            if name and "?" not in name:
+                return name, None
         case {"Fn::Sub": str(text)}:
             return _identify(root, text)
         case {"Fn::Join": [str(glue), list(parts)]}:

@@ -37,9 +37,11 @@ def read_service(file: YamlFile, stage: str | None) -> Service:
         provider = root["provider"]
     if provider["name"].text() not in (None, "aws"):
         raise provider["name"].wrong("should be aws")
-    name = (root["service"]["name"] if root["service"].keys else root["service"]).text()
-    if not re.fullmatch(r"[\w-]+", name or "", re.ASCII) and (name or not root.remarks.unresolved):
-        raise root["service"].wrong("should be a name in ASCII letters, digits and hyphens")
+    service = root["service"]
+    name = service["name"].text() if service.keys else service.text()
+    may_be_a_variable = not name and root.remarks.unresolved
+    if not (may_be_a_variable or re.fullmatch(r"[\w-]+", name or "", re.ASCII)):
+        raise service.wrong("should be a name in ASCII letters, digits and hyphens")
     if stage is None:
         stage = _own_stage(provider["stage"])
     _flag_lookalikes(root)

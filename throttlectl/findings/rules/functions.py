@@ -217,6 +217,8 @@ def _relieve(
         return f"{who_when_why(cause.change, evidence.now)} Lift it once that is over.", fixes
     if cap == 1:
         return "If it must never run twice at once, waive this instead.", fixes
+    if evidence.pool and not evidence.pool.reservable:
+        return "The account can reserve no more: lower another cap, or ask AWS for more.", fixes
     return "Check that what it calls can take more.", fixes
 
 

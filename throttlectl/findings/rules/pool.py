@@ -25,15 +25,15 @@ def pool_claimed(evidence: Evidence) -> Iterator[Finding]:
     claimed = max(peak or 0, pool.reserved)
     percent = 100 * claimed / pool.limit
     if percent >= limits.pool_warning:
+        advice, fixes = _relieve_pool(evidence, pool, 100 * claimed / limits.pool_warning)
         yield Finding(
             "pool-claimed",
             "critical" if percent >= limits.pool_critical else "warning",
             POOL,
             f"Claimed concurrency reached {claimed:,.0f} of {pool.limit:,} ({int(percent)}%) in "
             f"the last {span(limits.look_back)}; {pool.reserved:,} is reserved now. At 100%, "
-            "every function without a reservation throttles. Rule out a runaway before you ask "
-            "for more.",
-            _relieve_pool(evidence, pool, least_limit=100 * claimed / limits.pool_warning),
+            f"every function without a reservation throttles. {advice}",
+            fixes,
             round(percent, 1),
         )
 
@@ -55,13 +55,15 @@ def pool_reserved(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _relieve_pool(evidence: Evidence, pool: Pool, least_limit: float) -> list[Remedy]:
+def _relieve_pool(evidence: Evidence, pool: Pool, least_limit: float) -> tuple[str, list[Remedy]]:
     """If one function is filling the pool at this moment, the advice is what `status` gives."""
     present = look_at(evidence.account, [], evidence.now)
     if present.under_pressure:
         users = attempt(find_pool_users, evidence.account, present)
         if isinstance(users, Failure):
             evidence.note_unread("who uses the pool", users)
-        elif users.largest_uncapped:
-            return remedies.for_full_pool(evidence.aws, users, least_limit=least_limit)
-    return [remedies.raise_account_limit(evidence.aws, pool, least_limit)]
+        elif hog := users.largest_uncapped:
+            advice = f"{hog.name} has no cap, and is filling the pool now."
+            return advice, remedies.for_full_pool(evidence.aws, users, least_limit=least_limit)
+    advice = "Rule out a runaway before you ask for more."
+    return advice, [remedies.raise_account_limit(evidence.aws, pool, least_limit)]
