@@ -248,7 +248,7 @@ def test_an_edit_made_during_the_wait_is_not_overwritten(cli, shop, monkeypatch,
     result = cli("plan set starter --rate 1 -y", exits=exits)
     assert shop.live(shop.starter)["throttle"]["rateLimit"] == rate
     assert ("Someone changed it to rate 7" in result.err) == bool(exits)
-    assert len(cli("history --open -o json").json) == 1 - exits
+    assert len(cli("history --open -o json").json) == (0 if exits else 1)
 
 
 @pytest.mark.parametrize("line", ["plan list", "plan show shut", "plan usage shut", "key show k"])

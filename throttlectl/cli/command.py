@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import is_dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -18,7 +18,10 @@ from throttlectl.common.errors import Exit, Failure, Note
 from throttlectl.common.text import without_key_values
 from throttlectl.output.blocks import Format
 
-Handler = Callable[..., Exit | None]
+if TYPE_CHECKING:
+    from throttlectl.changes.change_set import ChangeSet
+
+Handler = Callable[..., "ChangeSet | Exit | None"]
 Access = Literal["offline", "reads", "writes"]
 
 _MOST_REASON_CHARACTERS = 500
@@ -128,6 +131,9 @@ def command(
 ) -> Callable[[Handler], Handler]:
     """Register `handler(run, ...)`, which returns its exit code, or None for 0.
 
+    A handler that writes returns a change set instead, which is then previewed, confirmed and
+    applied. That is the only way in which a command changes a limit.
+
     A handler may redefine a common option by naming a parameter after it. A parameter whose type
     is a dataclass stands for its fields, so that commands can share a group of options.
     """
@@ -175,7 +181,12 @@ def _fields(group: type) -> list[inspect.Parameter]:
 def _run(handler: Handler, run: Run, values: dict[str, Any]) -> int:
     """Run the handler, and turn however it ends into a message and an exit code."""
     try:
-        if returned := handler(run, **values):
+        returned = handler(run, **values)
+        if not isinstance(returned, Exit | None):
+            from throttlectl.cli.writing import apply
+
+            returned = apply(run, returned)
+        if returned:
             return int(returned)
         return int(Exit.INCOMPLETE if run.incomplete else Exit.DONE)
     except Failure as failure:

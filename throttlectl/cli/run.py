@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from throttlectl.cli.sign_in_terminal import SignInTerminal
-from throttlectl.common.errors import Exit, Failure, Note
+from throttlectl.common.errors import Failure, Note
 from throttlectl.output.blocks import Block, Format
 from throttlectl.output.console import Console
 
 if TYPE_CHECKING:
     from throttlectl.aws.credentials import SignIn
     from throttlectl.aws.session import Aws
-    from throttlectl.changes.change_set import ChangeSet
     from throttlectl.changes.log import ChangeLog
 
 
@@ -85,12 +84,6 @@ class Run:
         for note in dict.fromkeys(notes):
             self.incomplete = True
             self.console.tell(Note(f"Incomplete: {note.text}", note.commands, "warning"))
-
-    def apply(self, change_set: "ChangeSet") -> Exit:
-        """Preview, confirm, write and report: the only way that a command changes anything."""
-        from throttlectl.cli.writing import apply
-
-        return apply(self, change_set)
 
 
 def waivers(*, accept_loss: bool = False, force: bool = False) -> frozenset[str]:

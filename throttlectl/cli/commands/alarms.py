@@ -9,12 +9,13 @@ from throttlectl.cli.commands.audit import TableOption, chosen_tables
 from throttlectl.cli.commands.config_option import ConfigOption
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run
-from throttlectl.common.errors import Exit, Failure, Note, UsageError
+from throttlectl.common.errors import Failure, Note, UsageError
 from throttlectl.common.text import count
 from throttlectl.output.blocks import Block, Cell, Table, Value
 
 if TYPE_CHECKING:
     from throttlectl.account.model import Account
+    from throttlectl.changes.change_set import ChangeSet
     from throttlectl.limits.alarms.coverage import Coverage
     from throttlectl.limits.alarms.needs import Tuning
     from throttlectl.limits.tenants.tables import CounterTable
@@ -90,7 +91,7 @@ def apply(
     ] = None,
     table: TableOption = None,
     config: ConfigOption = None,
-) -> Exit:
+) -> "ChangeSet":
     """Create the missing alarms, and say what they cost.
 
     They watch the account's claimed concurrency, each capped function's throttles, each stage's
@@ -114,7 +115,7 @@ def apply(
     change_set = plan_alarms(coverage, arn, settings.tuning)
     change_set.notes += [*doubts, *notes]
     change_set.problems += problems
-    return run.apply(change_set)
+    return change_set
 
 
 def _row(coverage: "Coverage") -> list[Value]:

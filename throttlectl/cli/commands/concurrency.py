@@ -9,12 +9,13 @@ from throttlectl.cli.command import AcceptLoss, command
 from throttlectl.cli.commands.kill import stop
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run, waivers
-from throttlectl.common.errors import Exit, Failure, Note
+from throttlectl.common.errors import Failure, Note
 from throttlectl.common.text import count, listing
 from throttlectl.output.blocks import NOT_SET, UNKNOWN, Block, Cell, Table
 
 if TYPE_CHECKING:
     from throttlectl.aws.functions import Pool, Provisioning
+    from throttlectl.changes.change_set import ChangeSet
 
 app = new_app(
     "concurrency",
@@ -119,7 +120,7 @@ def set_(
         int, typer.Argument(min=0, max=_LARGEST, metavar="N", help="The cap. 0 is a kill.")
     ],
     accept_loss: AcceptLoss = False,
-) -> Exit:
+) -> "ChangeSet":
     """Reserve concurrency, which is both a guarantee and a cap.
 
     SQS triggers' maximum concurrency is lowered to stay within it, and comes back up with it.
@@ -130,7 +131,7 @@ def set_(
 
 
 @command(app, "unset", "writes", "concurrency unset reports")
-def unset(run: Run, function: FunctionArgument) -> Exit:
+def unset(run: Run, function: FunctionArgument) -> "ChangeSet":
     """Remove a reservation, so that the function shares the account's pool."""
     return _reserve(run, function, None)
 
@@ -150,13 +151,13 @@ def provision(
     amount: Annotated[
         int, typer.Argument(min=0, max=_LARGEST, metavar="N", help="How many. 0 removes it.")
     ],
-) -> Exit:
+) -> "ChangeSet":
     """Keep execution environments warm for an alias or a version."""
     from throttlectl.account.model import Account
     from throttlectl.limits.functions.concurrency import plan_provisioned
     from throttlectl.limits.functions.names import parse_function
 
-    return run.apply(plan_provisioned(Account(run.aws), parse_function(run.aws, function), amount))
+    return plan_provisioned(Account(run.aws), parse_function(run.aws, function), amount)
 
 
 def _reservation_cell(reserved: int | None) -> Cell:
@@ -174,14 +175,13 @@ def _provisioning(qualifier: str, provisioning: "Provisioning") -> str:
     return f"{requested} ({state}, {allocated} allocated)"
 
 
-def _reserve(run: Run, function: str, cap: int | None, accept_loss: bool = False) -> Exit:
+def _reserve(run: Run, function: str, cap: int | None, accept_loss: bool = False) -> "ChangeSet":
     from throttlectl.limits.functions.concurrency import plan_reservation
     from throttlectl.limits.functions.names import parse_function
 
     name = parse_function(run.aws, function)
     with run.console.activity.progress("Checking what would change"):
-        change_set = plan_reservation(run.change_log, name, cap, waivers(accept_loss=accept_loss))
-    return run.apply(change_set)
+        return plan_reservation(run.change_log, name, cap, waivers(accept_loss=accept_loss))
 
 
 def _row(name: str, reserved: int | None, error: Failure | None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """`history`, `undo` and `keep`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,10 @@ from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run, waivers
 from throttlectl.common.errors import Exit, Failure, Note
 from throttlectl.output.blocks import Format
+
+if TYPE_CHECKING:
+    from throttlectl.changes.change_set import ChangeSet
+
 
 app = new_app()
 
@@ -94,7 +98,7 @@ def undo(
     ] = None,
     force: Force = False,
     accept_loss: AcceptLoss = False,
-) -> Exit:
+) -> "ChangeSet":
     """Take changes back.
 
     With no ID, that is your latest change here, if it is still open and under 12 hours old.
@@ -113,7 +117,7 @@ def undo(
             if not run.options.dry_run:
                 Publisher(change_log).sync()
             raise
-    return run.apply(change_set)
+    return change_set
 
 
 @command(app, "keep", "reads", "keep k7m2qx9d", "keep k7m2qx9d --dry-run")

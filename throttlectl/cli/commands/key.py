@@ -1,6 +1,6 @@
 """`key`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,8 +9,12 @@ from throttlectl.cli.commands.plan import MOST, PlanArgument, api_names_from
 from throttlectl.cli.help import new_app
 from throttlectl.cli.key_values import DiscreetGroup, hide_in_reason
 from throttlectl.cli.run import Run, waivers
-from throttlectl.common.errors import Exit, Failure, Note
+from throttlectl.common.errors import Failure, Note
 from throttlectl.output.blocks import Block, Cell, Format, Table
+
+if TYPE_CHECKING:
+    from throttlectl.changes.change_set import ChangeSet
+
 
 app = new_app(
     "key",
@@ -64,13 +68,13 @@ def show(run: Run, key: KeyArgument) -> None:
 
 
 @command(app, "disable", "writes", "key disable initech --reason 'flooding /reports'")
-def disable(run: Run, key: KeyArgument) -> Exit:
+def disable(run: Run, key: KeyArgument) -> "ChangeSet":
     """Refuse a key with 403, in all its plans. It takes a few minutes to bite."""
     return _switch(run, key, enabled=False)
 
 
 @command(app, "enable", "writes", "key enable vandelay")
-def enable(run: Run, key: KeyArgument) -> Exit:
+def enable(run: Run, key: KeyArgument) -> "ChangeSet":
     """Accept a disabled key again."""
     return _switch(run, key, enabled=True)
 
@@ -88,7 +92,7 @@ def grant(
     force: Annotated[
         bool, typer.Option("--force", help="Even if an earlier grant is in doubt.")
     ] = False,
-) -> Exit:
+) -> "ChangeSet":
     """Give one key N more requests this period.
 
     Its plan is untouched. An undo takes back N, or whatever is left if that is less.
@@ -96,7 +100,7 @@ def grant(
     from throttlectl.limits.keys.planning import plan_grant
 
     hide_in_reason(run)
-    return run.apply(plan_grant(run.change_log, key, requests, plan, waivers(force=force)))
+    return plan_grant(run.change_log, key, requests, plan, waivers(force=force))
 
 
 @command(app, "move", "writes", "key move initech restricted", "key move acme enterprise --keep")
@@ -113,7 +117,7 @@ def move(
     accept_loss: Annotated[
         bool, typer.Option("--accept-loss", help="Go ahead even if the key loses a stage.")
     ] = False,
-) -> Exit:
+) -> "ChangeSet":
     """Move a key to another plan.
 
     This is how to slow one client without blocking it. If the key cannot join the new plan, it
@@ -122,11 +126,11 @@ def move(
     from throttlectl.limits.keys.planning import plan_move
 
     hide_in_reason(run)
-    return run.apply(plan_move(run.aws, key, plan, source, waivers(accept_loss=accept_loss)))
+    return plan_move(run.aws, key, plan, source, waivers(accept_loss=accept_loss))
 
 
-def _switch(run: Run, key: str, enabled: bool) -> Exit:
+def _switch(run: Run, key: str, enabled: bool) -> "ChangeSet":
     from throttlectl.limits.keys.planning import plan_switch
 
     hide_in_reason(run)
-    return run.apply(plan_switch(run.aws, key, enabled))
+    return plan_switch(run.aws, key, enabled)

@@ -1,14 +1,18 @@
 """`kill` and `restore`."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from throttlectl.cli.command import AcceptLoss, Force, command
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run, waivers
-from throttlectl.common.errors import Exit, UsageError
+from throttlectl.common.errors import UsageError
+
+if TYPE_CHECKING:
+    from throttlectl.changes.change_set import ChangeSet
+
 
 app = new_app()
 
@@ -41,7 +45,7 @@ def kill(
     tags: Tags = None,
     stack: Stack = None,
     accept_loss: AcceptLoss = False,
-) -> Exit:
+) -> "ChangeSet":
     """Stop functions: pause their triggers, then reserve 0.
 
     Where events or messages would be lost within the hour, it needs separate consent. What it
@@ -57,7 +61,7 @@ def stop(
     accept_loss: bool,
     tags: Sequence[str] | None = None,
     stack: str | None = None,
-) -> Exit:
+) -> "ChangeSet":
     from throttlectl.account.model import Account
     from throttlectl.limits.functions.names import functions_in_group, parse_function
     from throttlectl.limits.functions.survey import start_survey
@@ -69,12 +73,11 @@ def stop(
         account = Account(run.aws)
         start_survey(account, names)
         # Imported while the survey's calls are out.
-        from throttlectl.cli.writing import apply
+        import throttlectl.cli.writing  # noqa: F401
         from throttlectl.limits.functions.kill import plan_kill
 
         given = waivers(accept_loss=accept_loss)
-        change_set = plan_kill(account, named, names, given, in_a_hurry=not run.options.dry_run)
-    return apply(run, change_set)
+        return plan_kill(account, named, names, given, in_a_hurry=not run.options.dry_run)
 
 
 @command(
@@ -96,7 +99,7 @@ def restore(
     ] = None,
     force: Force = False,
     accept_loss: AcceptLoss = False,
-) -> Exit:
+) -> "ChangeSet":
     """Bring killed functions back exactly, whoever killed them.
 
     The reservation comes first, then provisioned concurrency, then the triggers that the kill
@@ -110,8 +113,7 @@ def restore(
     given = waivers(accept_loss=accept_loss, force=force)
     with run.console.activity.progress("Checking what would come back"):
         grouped = functions_in_group(run.aws, tags or (), stack)
-        change_set = plan_restore(run.change_log, named, grouped, to, given)
-    return run.apply(change_set)
+        return plan_restore(run.change_log, named, grouped, to, given)
 
 
 def _require_a_choice(verb: str, *choices: object) -> None:

@@ -9,11 +9,12 @@ from throttlectl.cli.commands.throttle_options import BURST_HELP, LEAST_RATE, Me
 from throttlectl.cli.help import new_app
 from throttlectl.cli.key_values import DiscreetGroup, hide_in_reason
 from throttlectl.cli.run import Run
-from throttlectl.common.errors import Exit, Failure, Note, UsageError
+from throttlectl.common.errors import Failure, Note, UsageError
 from throttlectl.output.blocks import Block, Format
 
 if TYPE_CHECKING:
     from throttlectl.account.fact import Fact
+    from throttlectl.changes.change_set import ChangeSet
 
 MOST = 2**31 - 1
 # Keys' states cost half as many calls again, which a larger plan pays only on request.
@@ -160,7 +161,7 @@ def set_(
     ] = None,
     stage: Stage = None,
     method: MethodOption = None,
-) -> Exit:
+) -> "ChangeSet":
     """Change the limits of every key in a plan.
 
     AWS allows one plan update every 20 seconds, so give everything in one command. Lowering the
@@ -175,7 +176,7 @@ def set_(
     if not (wanted.sets_throttle or wanted.sets_quota):
         raise UsageError("Say what to set: --rate, --burst, --quota or --period.")
     hide_in_reason(run)
-    return run.apply(plan_set(run.aws, plan, wanted))
+    return plan_set(run.aws, plan, wanted)
 
 
 @command(
@@ -195,7 +196,7 @@ def unset(
     quota: Annotated[bool, typer.Option("--quota", help="Its quota.")] = False,
     stage: Stage = None,
     method: MethodOption = None,
-) -> Exit:
+) -> "ChangeSet":
     """Remove a plan's throttle, its quota, or one method's limit."""
     from throttlectl.limits.plans.planning import plan_unset
 
@@ -205,9 +206,7 @@ def unset(
     hide_in_reason(run)
     # With --method, the throttle meant is that method's, as it is for `set`.
     whole = throttle and method is None
-    return run.apply(
-        plan_unset(run.aws, plan, throttle=whole, quota=quota, stage=stage, method=method)
-    )
+    return plan_unset(run.aws, plan, throttle=whole, quota=quota, stage=stage, method=method)
 
 
 def api_names_from(run: Run, naming: "Fact[dict[str, str]]") -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The `shed` commands: see what a load shedder is doing, and change its policy."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,8 +10,12 @@ from throttlectl.cli.commands.config_option import ConfigOption
 from throttlectl.cli.commands.table_option import TableOption
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run
-from throttlectl.common.errors import Exit, NotFound, UsageError
+from throttlectl.common.errors import NotFound, UsageError
 from throttlectl.common.text import listing
+
+if TYPE_CHECKING:
+    from throttlectl.changes.change_set import ChangeSet
+
 
 app = new_app(
     "shed",
@@ -80,7 +84,7 @@ def set_(
     table: TableOption = None,
     name: Name = None,
     config: ConfigOption = None,
-) -> Exit:
+) -> "ChangeSet":
     """Change the tiers, force a share, or only observe. What you leave out stays as it is.
 
     It also turns a shedder that is off back on.
@@ -97,18 +101,18 @@ def set_(
     if not changes:
         raise UsageError("Say what to set: --tiers, --share, --observe or --enforce.")
     table, name = _table_and_shedder(table, name, config)
-    return run.apply(plan_policy(run.aws, table, name, "set", **changes))
+    return plan_policy(run.aws, table, name, "set", **changes)
 
 
 @command(app, "off", "writes", "shed off --table rate-limits --reason 'tiers are too tight'")
 def off(
     run: Run, table: TableOption = None, name: Name = None, config: ConfigOption = None
-) -> Exit:
+) -> "ChangeSet":
     """Refuse nothing, and stop measuring. A forced share is dropped; tiers are kept."""
     from throttlectl.limits.shedding.planning import plan_policy
 
     table, name = _table_and_shedder(table, name, config)
-    return run.apply(plan_policy(run.aws, table, name, "off", mode="off", forced_share=None))
+    return plan_policy(run.aws, table, name, "off", mode="off", forced_share=None)
 
 
 def _table_and_shedder(table: str | None, name: str | None, config: Path | None) -> tuple[str, str]:

@@ -8,10 +8,11 @@ from throttlectl.cli.command import command
 from throttlectl.cli.commands.throttle_options import BURST_HELP, LEAST_RATE
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run
-from throttlectl.common.errors import Exit, UsageError
+from throttlectl.common.errors import UsageError
 from throttlectl.common.text import count, listing
 
 if TYPE_CHECKING:
+    from throttlectl.changes.change_set import ChangeSet
     from throttlectl.limits.stages.view import StageView
 
 app = new_app(
@@ -97,7 +98,7 @@ def set_(
     stage: StageArgument = None,
     burst: Burst = None,
     methods: Methods = None,
-) -> Exit:
+) -> "ChangeSet":
     """Set a stage's default throttle, or a method's own.
 
     The default does not reach methods that have their own: `clamp` does.
@@ -106,11 +107,13 @@ def set_(
 
     _check_numbers(rate, burst)
     view = _load(run, api, stage)
-    return run.apply(plan_set(run.aws, view, methods or (), WantedThrottle(abs(rate), burst)))
+    return plan_set(run.aws, view, methods or (), WantedThrottle(abs(rate), burst))
 
 
 @command(app, "unset", "writes", "stage unset shop prod --method 'POST /reports'")
-def unset(run: Run, api: ApiArgument, stage: StageArgument = None, methods: Methods = None) -> Exit:
+def unset(
+    run: Run, api: ApiArgument, stage: StageArgument = None, methods: Methods = None
+) -> "ChangeSet":
     """Remove a stage's default throttle, or a method's own.
 
     Caching, logging and metrics stay as they are.
@@ -118,7 +121,7 @@ def unset(run: Run, api: ApiArgument, stage: StageArgument = None, methods: Meth
     from throttlectl.limits.stages.planning import plan_unset
 
     view = _load(run, api, stage)
-    return run.apply(plan_unset(view, methods or ()))
+    return plan_unset(view, methods or ())
 
 
 @command(
@@ -135,7 +138,7 @@ def clamp(
     stage: StageArgument = None,
     burst: Burst = None,
     methods: Methods = None,
-) -> Exit:
+) -> "ChangeSet":
     """Lower the default and every method that is above a limit, and raise nothing.
 
     --rate 0 --burst 0 turns every request away.
@@ -144,7 +147,7 @@ def clamp(
 
     _check_numbers(rate, burst)
     view = _load(run, api, stage, rest_methods=bool(methods))
-    return run.apply(plan_clamp(view, methods or (), WantedThrottle(abs(rate), burst)))
+    return plan_clamp(view, methods or (), WantedThrottle(abs(rate), burst))
 
 
 def _check_numbers(rate: float, burst: int | None) -> None:

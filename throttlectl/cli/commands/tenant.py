@@ -11,10 +11,11 @@ from throttlectl.cli.commands.config_option import ConfigOption
 from throttlectl.cli.commands.table_option import TableOption
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run
-from throttlectl.common.errors import Exit, UsageError
+from throttlectl.common.errors import UsageError
 from throttlectl.common.text import parse_span
 
 if TYPE_CHECKING:
+    from throttlectl.changes.change_set import ChangeSet
     from throttlectl.limits.tenants.reader import Survey
 
 app = new_app(
@@ -136,21 +137,21 @@ def grant(
     amount: Annotated[int, typer.Argument(min=1, max=_LARGEST, metavar="N", help="How many.")],
     lookup: CounterLookup,
     limit: Limit = None,
-) -> Exit:
+) -> "ChangeSet":
     """Admit N more requests in the current window, on each of the tenant's current counters."""
     from throttlectl.limits.tenants.planning import plan_grant
 
     survey = _survey(run, tenant, lookup, limit)
-    return run.apply(plan_grant(run.aws, survey, amount))
+    return plan_grant(run.aws, survey, amount)
 
 
 @command(app, "reset", "writes", "tenant reset acme --table rate-limits")
-def reset(run: Run, tenant: Tenant, lookup: CounterLookup, limit: Limit = None) -> Exit:
+def reset(run: Run, tenant: Tenant, lookup: CounterLookup, limit: Limit = None) -> "ChangeSet":
     """Give a tenant its whole limit back in the current window, and lift any block."""
     from throttlectl.limits.tenants.planning import plan_reset
 
     survey = _survey(run, tenant, lookup, limit)
-    return run.apply(plan_reset(run.aws, survey))
+    return plan_reset(run.aws, survey)
 
 
 @command(
@@ -168,7 +169,7 @@ def block(
         str | None,
         typer.Option("--for", metavar="SPAN", help="For at least this long, such as 1h."),
     ] = None,
-) -> Exit:
+) -> "ChangeSet":
     """Refuse a tenant's requests until the current window ends, or for longer.
 
     It covers every operation that is configured, or else every one seen in the table.
@@ -181,7 +182,7 @@ def block(
             f"--for takes 1s to {_LONGEST_BLOCK_DAYS}d. For longer, disable the tenant's API key."
         )
     survey = _survey(run, tenant, lookup)
-    return run.apply(plan_block(run.aws, survey, seconds))
+    return plan_block(run.aws, survey, seconds)
 
 
 def _survey(

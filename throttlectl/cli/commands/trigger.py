@@ -1,13 +1,16 @@
 """`trigger`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from throttlectl.cli.command import AcceptLoss, command
 from throttlectl.cli.help import new_app
 from throttlectl.cli.run import Run, waivers
-from throttlectl.common.errors import Exit
+
+if TYPE_CHECKING:
+    from throttlectl.changes.change_set import ChangeSet
+
 
 app = new_app(
     "trigger",
@@ -58,7 +61,7 @@ def list_(
 )
 def pause(
     run: Run, function: FunctionArgument, source: Source = None, accept_loss: AcceptLoss = False
-) -> Exit:
+) -> "ChangeSet":
     """Stop polling. Messages and records wait until they expire, at the time shown."""
     from throttlectl.account.model import Account
     from throttlectl.limits.functions.names import parse_function
@@ -66,14 +69,13 @@ def pause(
 
     name = parse_function(run.aws, function)
     with run.console.activity.progress("Checking what would wait"):
-        change_set = plan_pause(Account(run.aws), name, source, waivers(accept_loss=accept_loss))
-    return run.apply(change_set)
+        return plan_pause(Account(run.aws), name, source, waivers(accept_loss=accept_loss))
 
 
 @command(app, "resume", "writes", "trigger resume order-worker")
 def resume(
     run: Run, function: FunctionArgument, source: Source = None, accept_loss: AcceptLoss = False
-) -> Exit:
+) -> "ChangeSet":
     """Poll again.
 
     If open changes paused some of the function's triggers, only those are resumed.
@@ -82,7 +84,7 @@ def resume(
     from throttlectl.limits.triggers.planning import plan_resume
 
     name = parse_function(run.aws, function)
-    return run.apply(plan_resume(run.change_log, name, source, waivers(accept_loss=accept_loss)))
+    return plan_resume(run.change_log, name, source, waivers(accept_loss=accept_loss))
 
 
 @command(app, "set", "writes", "trigger set order-worker --max-concurrency 10")
@@ -94,25 +96,24 @@ def set_(
     ],
     source: Source = None,
     accept_loss: AcceptLoss = False,
-) -> Exit:
+) -> "ChangeSet":
     """Cap how many invocations a queue drives, without throttling any message."""
     return _set_maximum(run, function, source, max_concurrency, accept_loss)
 
 
 @command(app, "unset", "writes", "trigger unset order-worker")
-def unset(run: Run, function: FunctionArgument, source: Source = None) -> Exit:
+def unset(run: Run, function: FunctionArgument, source: Source = None) -> "ChangeSet":
     """Remove SQS triggers' maximum concurrency."""
     return _set_maximum(run, function, source, None)
 
 
 def _set_maximum(
     run: Run, function: str, source: str | None, maximum: int | None, accept_loss: bool = False
-) -> Exit:
+) -> "ChangeSet":
     from throttlectl.account.model import Account
     from throttlectl.limits.functions.names import parse_function
     from throttlectl.limits.triggers.planning import plan_max_concurrency
 
     name, given = parse_function(run.aws, function), waivers(accept_loss=accept_loss)
     with run.console.activity.progress("Checking what would wait"):
-        change_set = plan_max_concurrency(Account(run.aws), name, source, maximum, given)
-    return run.apply(change_set)
+        return plan_max_concurrency(Account(run.aws), name, source, maximum, given)

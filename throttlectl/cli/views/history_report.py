@@ -19,6 +19,8 @@ def change_table(changes: list[Change], empty: str, is_for_now: bool = True) -> 
     for change in changes:
         when = f"{span(time.time() - change.at)} ago" if is_for_now else moment(change.at)
         state = change.state
+        if state == State.OPEN and any(e.state is State.OVERRIDDEN for e in change.entries):
+            state = "open, overridden"
         closing = change.closing_event
         if closing and closing.who and closing.kind in _CLOSED_BY_SOMEONE:
             state += f" by {person_of(closing.who)}"
@@ -29,7 +31,7 @@ def change_table(changes: list[Change], empty: str, is_for_now: bool = True) -> 
                 Cell(iso(change.at), when),
                 Cell(change.who, change.person),
                 change.title,
-                Cell(change.state, state, _tone(change.state)),
+                Cell(change.state, state, _tone(state)),
                 change.reason,
             )
         )
@@ -79,6 +81,6 @@ def details(run: Run, change: Change) -> list[Block]:
 
 
 def _tone(state: str) -> Tone:
-    if state == State.OVERRIDDEN:
+    if State.OVERRIDDEN in state:
         return "bad"
     return "warning" if state in (State.OPEN, "unknown") else "plain"
