@@ -10,7 +10,7 @@ from throttlectl.sandbox import iam
 from throttlectl.sandbox.bucket import SimulatedBucket
 from throttlectl.sandbox.call import AwsError, Call, Json
 
-Kind = Literal["deny", "throttle", "error", "conflict", "expired", "lost_reply", "hang"]
+Kind = Literal["deny", "throttle", "error", "conflict", "expired", "lost_reply", "hang", "stale"]
 
 # (rate, burst) by operation. Lambda's "*" is shared by its operations that have no entry;
 # API Gateway's is drawn on by every call, v2's included.

@@ -11,6 +11,7 @@ sandbox's one lock, so it reaches other operations through `region`, never throu
 """
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -69,6 +70,14 @@ class Region:
             self._states[kind] = kind()
         state: T = self._states[kind]
         return state
+
+    def copy(self) -> "Region":
+        """The services' state as it is now, without the simulated traffic."""
+        copy = Region(self.name, self.now)
+        of_services = {k: v for k, v in self._states.items() if ".services." in k.__module__}
+        # The clock belongs to the sandbox, which must not be copied along with it.
+        copy._states = deepcopy(of_services, {id(self): copy, id(self.now): self.now})
+        return copy
 
     def arn(self, service: str, resource: str) -> str:
         return arn(service, self.name, resource)

@@ -15,6 +15,7 @@ from throttlectl.sandbox.builder import Builder
 from throttlectl.sandbox.call import ACCOUNT, DEFAULT_REGION, AwsError, Call, Dropped
 from throttlectl.sandbox.faults import Faults
 from throttlectl.sandbox.listener import Listener
+from throttlectl.sandbox.past import Past, is_read
 from throttlectl.sandbox.region import Region, mend_for
 from throttlectl.sandbox.services.functions import Lambda
 from throttlectl.sandbox.services.metrics import Metrics
@@ -43,6 +44,7 @@ class Sandbox:
         self._regions: dict[str, Region] = {}
         self._clients: dict[tuple[str, str], Any] = {}
         self._skipped_seconds = 0.0
+        self._past: Past | None = None
 
     def __enter__(self) -> Self:
         self.reset()
@@ -75,7 +77,12 @@ class Sandbox:
             self.calls.clear()
             self._regions = {}
             self._skipped_seconds = 0.0
+            self._past = None
             emulator.reset()
+
+    def remember_writes(self) -> None:
+        """Copy the state before each write from now on, for the `stale` fault to answer from."""
+        self._past = Past()
 
     def client(self, service: str, region: str = DEFAULT_REGION) -> Any:
         """A boto3 client for set-up and assertions, which faults and the call log pass over."""
@@ -185,7 +192,8 @@ class Sandbox:
         try:
             check_session(call, self.now())
             faults.refuse(call, fault)
-            reply = self._run(call, request)
+            stale = self._run_in_the_past(call) if fault and fault.kind == "stale" else None
+            reply = stale or self._run(call, request)
         except AwsError as error:
             call.error = error.code
             reply = wire.failure(call.service, error)
@@ -197,6 +205,13 @@ class Sandbox:
             time.sleep(one_way)
         return reply
 
+    def _run_in_the_past(self, call: Call) -> wire.Reply | None:
+        if self._past is None:
+            raise RuntimeError("the stale fault needs sandbox.remember_writes() first")
+        with self.region(call.region) as region:
+            answer = self._past.answer(call, region)
+            return None if answer is None else wire.success(call, answer)
+
     def _run(self, call: Call, request: wire.Request) -> wire.Reply:
         handler = mend_for(call)
         if handler is None:
@@ -204,6 +219,8 @@ class Sandbox:
         with self.region(call.region) as region:
             for observe in region.observers:
                 observe(call)
+            if self._past and not is_read(call):
+                self._past.remember(call, region)
             return wire.success(call, handler(call, region)) if handler else emulator.send(request)
 
 
