@@ -25,7 +25,7 @@ CLASSES = {
     "plans.quota": "plans.settings.PlanQuota",
     "plans.throttle": "plans.settings.PlanThrottle",
     "shedding.policy": "shedding.settings.Policy",
-    "stages.dead-route": "stages.settings.DeadRoute",
+    "stages.dead-route": "stages.entry_settings.DeadRoute",
     "stages.rest-throttle": "stages.settings.RestThrottle",
     "stages.v2-throttle": "stages.settings.V2Throttle",
     "tenants.bucket-block": "tenants.settings.BucketBlock",

@@ -18,7 +18,7 @@ from throttlectl.findings.rules.wording import who_when_why
 from throttlectl.limits.plans.periods import day_of
 from throttlectl.limits.plans.usage import KeyUsage, current_period, usage_of, with_states
 from throttlectl.limits.stages.entries import throttle_of
-from throttlectl.limits.stages.settings import EntryThrottle
+from throttlectl.limits.stages.entry_settings import EntryThrottle
 from throttlectl.limits.stages.view import StageView
 
 _LEAST_ACCOUNT_RATE = 2500

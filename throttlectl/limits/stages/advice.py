@@ -7,7 +7,7 @@ from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.setting import Mode
 from throttlectl.common.text import listing
 from throttlectl.limits.stages.entries import throttle_of, value_of
-from throttlectl.limits.stages.settings import DeadRoute, EntryThrottle, address
+from throttlectl.limits.stages.entry_settings import DeadRoute, EntryThrottle, address
 
 
 def removal_of(stage: Stage, dead: Entry, undoes: tuple[str, ...] = ()) -> Step:

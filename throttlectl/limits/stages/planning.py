@@ -11,9 +11,10 @@ from throttlectl.common.errors import NotFound, Refused
 from throttlectl.common.text import listing
 from throttlectl.limits.stages import advice, entries
 from throttlectl.limits.stages.entries import Value, stored, value_of
+from throttlectl.limits.stages.entry_settings import EntryThrottle, address
 from throttlectl.limits.stages.keys import key_of, throttled_as
 from throttlectl.limits.stages.names import find_method, parse_method
-from throttlectl.limits.stages.settings import EntryThrottle, RestThrottle, V2Throttle, address
+from throttlectl.limits.stages.settings import RestThrottle, V2Throttle
 from throttlectl.limits.stages.view import StageView
 
 

@@ -1,149 +1,40 @@
-"""The throttle in one of a stage's entries, and settings left over from a deleted route."""
+"""The throttle in one entry of a REST stage, or of an HTTP or WebSocket stage."""
 
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, cast
+from typing import Self, cast
 
 from throttlectl.account.model import Account
-from throttlectl.aws import apis, stage_updates
-from throttlectl.aws.apis import DEFAULT_KEY, NO_THROTTLE, Api, Entry, Kind, Options, Stage
+from throttlectl.aws import stage_updates
+from throttlectl.aws.apis import DEFAULT_KEY, NO_THROTTLE, Entry, Kind, Options, Stage
 from throttlectl.aws.errors import AwsError
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet, Step
-from throttlectl.changes.setting import Setting
 from throttlectl.common.errors import Failure, Overtaken
+from throttlectl.limits.stages import advice
 from throttlectl.limits.stages.entries import (
     REST_BLANKS,
-    V2_BLANKS,
     Numbers,
     Value,
-    alike,
-    is_only_a_throttle,
     needs_rebuilding,
     stored,
     throttle_of,
-    value_of,
 )
-from throttlectl.limits.stages.keys import method_of
-
-_LARGEST = 2**31
-
-
-@dataclass(frozen=True)
-class StageSetting(Setting[Value]):
-    api_id: str
-    api_kind: str
-    stage: str
-    key: str
-    api_name: str = field(compare=False)
-
-    value_type = Value
-
-    @property
-    def api(self) -> Api:
-        return Api(self.api_id, self.api_name, Kind(self.api_kind))
-
-    @property
-    def method(self) -> str | None:
-        """None for the stage's default."""
-        return None if self.key == DEFAULT_KEY else method_of(self.api.kind, self.key)
-
-    @property
-    def resource(self) -> str:
-        return f"{self.api_name}:{self.stage}"
-
-    @property
-    def label(self) -> str:
-        return self.method or "default"
-
-    @property
-    def batch(self) -> Hashable:
-        return self.kind, self.api_id, self.stage
-
-    def fetch(self, aws: Aws) -> Stage:
-        return apis.get_stage(aws, self.api, self.stage)
-
-    def value_in(self, stage: Stage) -> Value:
-        return value_of(stage.entries.get(self.key))
-
-    def read(self, aws: Aws) -> Value:
-        return self.value_in(self.fetch(aws))
-
-    @classmethod
-    def read_batch(cls, aws: Aws, settings: Sequence[Self]) -> list[Value]:
-        stage = settings[0].fetch(aws)
-        return [setting.value_in(stage) for setting in settings]
-
-    def accepts(self, value: Value) -> bool:
-        numbers = (value["rate"], value["burst"]) if value else ()
-        is_named = self.api_kind in list(Kind) and all((self.api_id, self.stage, self.key))
-        return is_named and all(n is None or 0 <= n < _LARGEST for n in numbers)
+from throttlectl.limits.stages.entry_settings import EntryThrottle
+from throttlectl.limits.stages.undoing import review_stage
 
 
 @dataclass(frozen=True)
-class DeadRoute(StageSetting):
-    kind = "stages.dead-route"
-
-    @property
-    def label(self) -> str:
-        return f"{self.key} (deleted)"
-
-    def write(self, aws: Aws, step: Step) -> None:
-        stage_updates.delete_route_settings(aws, self.api_id, self.stage, self.key)
-
-    def show(self, value: Value) -> str:
-        return "removed" if value is None else "left over"
-
-    def accepts(self, value: Value) -> bool:
-        return False  # It cannot be undone, so it is never shared.
-
-
-@dataclass(frozen=True)
-class EntryThrottle(StageSetting):
-    options: Options = field(compare=False)
-    """The rest of the entry as it stood, or as it was made."""
-
-    batch_size = stage_updates.MOST_OPERATIONS // 2
-
-    def write(self, aws: Aws, step: Step) -> None:
-        self.write_batch(aws, [step])
-
-    def same(self, one: Value, other: Value) -> bool:
-        return throttle_of(one) == throttle_of(other)
-
-    def show(self, value: Value) -> str:
-        throttle = throttle_of(value)
-        return "not set" if throttle == NO_THROTTLE else str(throttle)
-
-    def accepts(self, value: Value) -> bool:
-        blanks = REST_BLANKS if self.api_kind == Kind.REST else V2_BLANKS
-        known = all(type(v) is type(blanks.get(name)) for name, v in self.options.items())
-        return known and super().accepts(value)
-
-    def stops(self, value: Value) -> bool:
-        return throttle_of(value).is_shut
-
-    def command(self, aws: Aws, value: Value) -> str | None:
-        if value is None or value["rate"] is None:
-            return aws.command("stage unset", self.api_name, self.stage, method=self.method)
-        numbers = {"rate": f"{value['rate']:.10g}", "burst": value["burst"]}
-        return aws.command("stage set", self.api_name, self.stage, **numbers, method=self.method)
-
-    def may_remove(self, stage: Stage, entry: Entry) -> bool:
-        """Nobody has given it caching, logging or metrics of its own since."""
-        return alike(entry.options, self.options) or is_only_a_throttle(stage, entry)
-
+class _ReviewedThrottle(EntryThrottle):
     def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
-        from throttlectl.limits.stages.undoing import review_stage
-
         # A change is to one stage, so its first step reviews them all with one read.
         if step is next((s for s in change_set.steps if s.undoes and s.lane == self.lane), None):
             review_stage(account.aws, self, change_set)
 
 
 @dataclass(frozen=True)
-class RestThrottle(EntryThrottle):
+class RestThrottle(_ReviewedThrottle):
     refuses_cache: bool = field(default=False, compare=False)
     """A new entry must not keep the caching that AWS copies into it from the default."""
 
@@ -186,7 +77,7 @@ class RestThrottle(EntryThrottle):
 
 
 @dataclass(frozen=True)
-class V2Throttle(EntryThrottle):
+class V2Throttle(_ReviewedThrottle):
     """AWS cannot take a number out of an entry. So a route's entry is deleted and made again
     without it, and the default, which cannot be deleted, gets the account's number."""
 
@@ -268,6 +159,13 @@ class V2Throttle(EntryThrottle):
     def keeping(self, options: Options) -> Self:
         return replace(self, options=options, rebuilds=True)
 
+    def fit_undo(self, step: Step, live: Entry, change_set: ChangeSet) -> Step:
+        if needs_rebuilding(self.key, step.after):
+            return replace(step, setting=self.keeping(live.options))
+        if (nearest := self.attainable(step.after)) != step.after:
+            advice.note_nearest_default(change_set, throttle_of(self.account))
+        return replace(step, after=nearest)
+
 
 # AWS ignores an empty block.
 _NO_METRICS: Options = {"DetailedMetricsEnabled": False}
@@ -278,14 +176,3 @@ def _check_nothing_is_lost(stage: Stage, settings: Sequence[V2Throttle]) -> None
         live = stage.entries.get(setting.key)
         if live and not setting.may_remove(stage, live):
             raise Overtaken(f"Someone changed the logging or metrics of {setting.key}")
-
-
-def address(stage: Stage, key: str) -> dict[str, Any]:
-    api = stage.api
-    return {
-        "api_id": api.id,
-        "api_kind": api.kind.value,
-        "stage": stage.name,
-        "key": key,
-        "api_name": api.handle,
-    }

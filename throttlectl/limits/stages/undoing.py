@@ -8,8 +8,8 @@ from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.common.parallel import spawn
 from throttlectl.limits.stages import advice
-from throttlectl.limits.stages.entries import needs_rebuilding, stored, throttle_of
-from throttlectl.limits.stages.settings import EntryThrottle, V2Throttle
+from throttlectl.limits.stages.entries import stored
+from throttlectl.limits.stages.entry_settings import EntryThrottle
 
 
 def review_stage(aws: Aws, first: EntryThrottle, change_set: ChangeSet) -> None:
@@ -59,10 +59,4 @@ def _fitted(stage: Stage, step: Step, change_set: ChangeSet) -> Step:
             "have been changed since."
         )
         step = replace(step, after=stored(NO_THROTTLE))
-    if not isinstance(setting, V2Throttle):
-        return step
-    if needs_rebuilding(setting.key, step.after):
-        return replace(step, setting=setting.keeping(live.options))
-    if (nearest := setting.attainable(step.after)) != step.after:
-        advice.note_nearest_default(change_set, throttle_of(setting.account))
-    return replace(step, after=nearest)
+    return setting.fit_undo(step, live, change_set)
