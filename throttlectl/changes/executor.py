@@ -191,9 +191,12 @@ class Executor:
             return self._add_work(steps)
 
     def _add_work(self, steps: list[Step]) -> list[Progress]:
-        # No value was read before the session began, so its start is a safe guess at each read.
-        work = [Progress(step, read_at=self._aws.opened_at) for step in steps]
+        work = [Progress(step) for step in steps]
         for item in work:
+            # Taking a step back keeps no note of what it overwrites, so it trusts no single read:
+            # a stale one would hide a deploy. For the others, the session's start is a safe guess.
+            if not (item.step.undoes or item.step.eases):
+                item.read_at = self._aws.opened_at
             self._lanes[item.step.lane].append(item)
         self._outcome.work += work
         return work

@@ -36,6 +36,8 @@ def needs_another_look(item: Progress, is_retry: bool) -> bool:
     if is_retry and not step.is_hurried:
         # A write is often retried because someone else is writing, so even a recent read is old.
         return True
+    if item.read_at is None:
+        return True
     return time.monotonic() - item.read_at > FRESH_SECONDS
 
 

@@ -28,8 +28,9 @@ class Progress:
     error: Failure | None = None
     accepted: bool = False
     """AWS answered the write with success."""
-    read_at: float = 0.0
-    """When `step.before` was last known to be the live value, by the monotonic clock."""
+    read_at: float | None = None
+    """When `step.before` was last known to be the live value, by the monotonic clock. None if it
+    must be read again before the write."""
     was_spared: bool = False
     """It was not written, because someone had set another value that is to stay."""
     planned_id: str = field(init=False)

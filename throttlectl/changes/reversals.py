@@ -93,12 +93,18 @@ class _Reverser:
 
     def _give_up_on_unwritten_steps(self) -> None:
         """Asking to take a step back settles that its run is over. If it was not, and the write
-        lands, that run's own word outranks this."""
-        unwritten = [
-            entry
-            for entry in self._log.entries
-            if entry.in_flight and (entry.change.mine or entry.change.id in self._change_set.undoes)
-        ]
+        lands, that run's own word outranks this.
+
+        That goes for anyone's step on the same settings. It would otherwise pass for applied as
+        soon as this command happened to write the value that it meant to.
+        """
+        settings = {entry.step.setting for entry in self._entries}
+
+        def is_concerned(entry: Entry) -> bool:
+            is_asked_for = entry.change.id in self._change_set.undoes
+            return is_asked_for or entry.change.mine or entry.step.setting in settings
+
+        unwritten = [e for e in self._log.entries if e.in_flight and is_concerned(e)]
         self._log.note(unwritten, self._log.event(Kind.ABANDONED))
 
     def _reverse_setting(self, newest_first: list[Entry]) -> None:

@@ -23,6 +23,7 @@ def still_as_previewed(
     closing = {i: [e for e in entries if e.is_in_play] for i, entries in undoing.items()}
     # Taking a step back gives up on any step beside it whose write had not landed.
     abandoned = [e for e in change_log.entries if e.deciding_event.kind is Kind.ABANDONED]
+    known = set(change_log.entries)
     loading = spawn(attempt, change_log.load) if closing else None
 
     # With many lanes, each number is read again just before its own write instead.
@@ -35,6 +36,12 @@ def still_as_previewed(
     for item, entries in closing.items():
         if item.status is Status.NOT_TRIED and not all(entry.is_in_play for entry in entries):
             item.status, item.error = Status.FAILED, Overtaken("Someone undid or kept that change")
+    newcomers = [e for e in change_log.entries if e.is_in_play and e not in known]
+    for item in undoing:
+        # Even if the value is right, closing a step from under a newer one would strand that one.
+        if later := [e.change for e in newcomers if e.step.setting == item.step.setting]:
+            item.status = Status.FAILED
+            item.error = Overtaken(f"{later[-1].person} changed it in {later[-1].id}")
     outdated = {item.step.lane for item in work if item.error}
     for entry in abandoned:
         if entry.event(Kind.APPLIED) and entry.step.lane in lanes:
@@ -56,7 +63,7 @@ def _note_change(writer: Writer, item: Progress, found: Changed | Failure) -> No
     step, setting = item.step, item.step.setting
     if isinstance(found, Failure):
         # A number gets one more read, just before its write, and is not written without it.
-        item.read_at = 0
+        item.read_at = None
     elif setting.same(found.value, step.after):
         item.status = Status.NOT_NEEDED
     elif step.overwrites:

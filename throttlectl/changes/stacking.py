@@ -32,17 +32,20 @@ def stack_under(live: Any, entries: Sequence[Entry]) -> list[Entry]:
         used = set(path)
         if used > set(best):
             best = path
-        value = path[-1].step.before if path else live
-        fitting = [
-            entry
-            for entry in likeliest_first
-            if entry not in used and entry.step.setting.same(entry.step.after, value)
-        ]
+        fitting = [e for e in likeliest_first if e not in used and _fits_under(path, e, live)]
         close = [entry for entry in fitting if fitting[0].at - entry.at <= _CLOCK_DOUBT_SECONDS]
         # Of two that are this close, one that was seen replaced is the older.
         close.sort(key=lambda entry: entry.event(Kind.REPLACED) is not None)
         paths += [[*path, entry] for entry in reversed(close)]
     return best
+
+
+def _fits_under(path: Sequence[Entry], entry: Entry, live: Any) -> bool:
+    value = path[-1].step.before if path else live
+    if not entry.step.setting.same(entry.step.after, value):
+        return False
+    # A step that may never have landed says nothing about what an earlier step found.
+    return bool(entry.event(Kind.APPLIED)) or all(entry.at <= above.at for above in path)
 
 
 def took_over(entry: Entry, others: Sequence[Entry]) -> Entry | None:

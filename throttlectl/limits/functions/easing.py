@@ -11,10 +11,12 @@ from throttlectl.aws import triggers
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
 from throttlectl.changes.change_set import ChangeSet, Easing, Step
+from throttlectl.changes.live import FEW_SETTINGS
 from throttlectl.changes.setting import Mode, Setting
 from throttlectl.common.errors import Failure, UsageError
 from throttlectl.common.parallel import attempt
 from throttlectl.limits.functions.settings import Provisioned, Reservation
+from throttlectl.limits.triggers.confirming import confirmed_triggers
 from throttlectl.limits.triggers.planning import fit_within, unfitted
 from throttlectl.limits.triggers.settings import TriggerCap, TriggerSwitch
 
@@ -46,6 +48,8 @@ def plan_easing(aws: Aws, full: ChangeSet, cap: int) -> ChangeSet:
             )
         reversals = {step.setting: step for step in full.steps if step.lane == name}
         own = [trigger for trigger in listed if trigger.function == name]
+        if len(names) <= FEW_SETTINGS:
+            own = confirmed_triggers(aws, own)
         _ease_function(name, reversals, own, cap, change_set)
     return change_set
 

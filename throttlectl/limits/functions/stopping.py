@@ -81,6 +81,8 @@ class StopPlanner:
     def _check_and_pause(self, name: str, stop: Step | None, part: ChangeSet) -> None:
         """`stop` is None if the function is at 0 already, and then there is no hurry."""
         account = self._account
+        for pollers in (self._mappings, self._pipes):
+            pollers.start_confirming(name, only_if_off=not self._is_few)
         checks_loss = stop is not None and ACCEPT_LOSS not in self._waivers
         provisioned = account.provisioned(name) if self._is_few and stop else None
         explain = partial(explain_what_keeps_running, account, name, stop, self._is_few)

@@ -11,6 +11,7 @@ from throttlectl.changes.setting import Mode
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt
 from throttlectl.limits.brakes.brake import is_lower
+from throttlectl.limits.triggers.confirming import confirmed_triggers
 from throttlectl.limits.triggers.planning import fit_within, unfitted
 from throttlectl.limits.triggers.settings import TriggerCap
 
@@ -33,7 +34,7 @@ def follow_cap(
         else:
             change_set.problems.append(unfitted(listed))
         return
-    own = [trigger for trigger in listed if trigger.function == name]
+    own = confirmed_triggers(account.aws, [t for t in listed if t.function == name])
     is_raised = is_lower(old_cap, cap)
     unfitted_own = own
     if is_raised and any(trigger.max_concurrency for trigger in own):

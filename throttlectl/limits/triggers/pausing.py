@@ -1,10 +1,10 @@
 """Pausing everything that polls for a function, as part of a kill."""
 
 from collections.abc import Callable
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 
 from throttlectl.account.fact import Fact
-from throttlectl.account.model import Account
+from throttlectl.account.model import LOOKUP_SECONDS, Account
 from throttlectl.aws import pipes
 from throttlectl.aws.errors import Denied, ServerError, Throttled, Unreachable
 from throttlectl.aws.triggers import Trigger
@@ -14,6 +14,7 @@ from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import spawn
 from throttlectl.common.text import listing
 from throttlectl.common.waiting import waiting_for
+from throttlectl.limits.triggers.confirming import confirmed_triggers
 from throttlectl.limits.triggers.settings import switch_of
 
 POLLING_A_STOPPED_FUNCTION = (
@@ -22,6 +23,7 @@ POLLING_A_STOPPED_FUNCTION = (
 )
 _RETRYING_A_STREAM = "It keeps retrying its batch, which can run out of attempts or of age."
 _LISTING_ATTEMPTS = 4
+_CONFIRMING_SECONDS = 0.5
 
 
 class Pollers:
@@ -35,6 +37,7 @@ class Pollers:
         self._noun = noun
         self._first_try = list_(account)
         self._listing = spawn(self._list_persistently)
+        self._confirming: dict[str, Future[list[Trigger]]] = {}
 
     def are_listed_within(self, seconds: float | None) -> bool:
         """Whether the list is in, or has failed for good."""
@@ -47,12 +50,26 @@ class Pollers:
         listed = self._listing.result()
         return [] if isinstance(listed, Failure) else [t for t in listed if t.function == function]
 
+    def start_confirming(self, function: str, only_if_off: bool) -> None:
+        """Read the function's own again while its other checks run, in case the list is stale.
+
+        `only_if_off` saves calls. It still catches the worse mistake: one that is left polling.
+        """
+
+        def confirm() -> list[Trigger]:
+            listed = self.of(function)
+            if only_if_off and all(trigger.enabled is not False for trigger in listed):
+                return listed
+            return confirmed_triggers(self._aws, listed)
+
+        self._confirming[function] = spawn(confirm)
+
     def plan_pauses(self, function: str) -> ChangeSet:
         part = ChangeSet("kill", function)
         if isinstance(failure := self._listing.result(), Failure):
             self._report_unlisted(failure, part)
         off = []
-        for trigger in self.of(function):
+        for trigger in self._best_known(function):
             switch = switch_of(trigger)
             if trigger.enabled is False:
                 off.append(switch.label)
@@ -69,6 +86,14 @@ class Pollers:
                 f"{listing(off)}."
             )
         return part
+
+    def _best_known(self, function: str) -> list[Trigger]:
+        listed = self.of(function)
+        confirming = self._confirming[function]
+        # A pause must not wait long for its second read. Leaving a trigger alone has to.
+        has_one_off = any(trigger.enabled is False for trigger in listed)
+        wait([confirming], LOOKUP_SECONDS if has_one_off else _CONFIRMING_SECONDS)
+        return confirming.result() if confirming.done() else listed
 
     def _list_persistently(self) -> list[Trigger] | Failure:
         """A trigger that is never listed is never paused, so a passing fault gets more tries."""

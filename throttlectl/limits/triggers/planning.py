@@ -15,6 +15,7 @@ from throttlectl.common.parallel import attempt, each, spawn
 from throttlectl.common.text import listing
 from throttlectl.limits.brakes.guard import guard_steps
 from throttlectl.limits.functions.names import FunctionName, explaining_absence
+from throttlectl.limits.triggers.confirming import confirmed_triggers
 from throttlectl.limits.triggers.settings import TriggerCap, switch_of
 
 
@@ -170,7 +171,7 @@ def _at_least_one(
             change_set.warn(unchecked.strip())
         else:
             change_set.problems.append(Failure(f"{unchecked.strip()} Run this again."))
-    return found.triggers
+    return confirmed_triggers(account.aws, found.triggers)
 
 
 def _has_pollers(trigger: Trigger) -> str:

@@ -1,0 +1,85 @@
+"""Stale reads, deaths and overlaps, each pinned to the one moment at which it does harm."""
+
+import pytest
+
+from tests.death import run_and_die
+from tests.driver import shared_records
+
+RESERVE, UPDATE = "PutFunctionConcurrency", "UpdateEventSourceMapping"
+
+
+@pytest.fixture
+def stale(sandbox):
+    sandbox.remember_writes()
+    return lambda operation: sandbox.faults.inject("stale", operation, times=1)
+
+
+def change(who, line):
+    return who(f"{line} --yes -o json").json["id"]
+
+
+def undo_all(who):
+    for listed in who("history --open -o json").json:
+        who(f"undo {listed['id']} --yes --accept-loss --force")
+
+
+def test_a_kill_pauses_a_trigger_that_a_stale_list_calls_paused(cli, worker, stale, state):
+    cli("trigger pause worker --yes")
+    cli("undo --yes")
+    stale("ListEventSourceMappings")
+    cli("kill worker --yes")
+    assert state() == {"worker": 0, "jobs": ("Disabled", 20)}
+
+
+@pytest.mark.parametrize("line", ["kill worker", "trigger pause worker"])
+def test_a_stale_list_does_not_get_a_retired_trigger_resumed(
+    cli, sandbox, build, stale, state, line
+):
+    build.function("worker", 20)
+    build.trigger("worker", build.queue("jobs"), enabled=False)
+    start = state()
+    cli("trigger resume worker --yes")
+    cli("undo --yes --accept-loss")
+    stale("ListEventSourceMappings")
+    cli(f"{line} --yes")
+    undo_all(cli)
+    assert state() == start
+
+
+@pytest.mark.parametrize("line", ["restore f", "restore f --to 5", "undo"])
+def test_a_stale_read_does_not_hide_a_deploy_from_an_undo(cli, build, deploy, stale, state, line):
+    build.function("f", 37)
+    cli("kill f --yes")
+    deploy("f", 80)
+    stale("GetFunctionConcurrency")
+    cli(f"{line} --yes", exits=None)
+    assert state() == {"f": 80}
+
+
+def test_a_step_that_never_landed_does_not_slip_under_an_older_one(cli, worker, state):
+    start = state()
+    cli("kill worker --yes")
+    run_and_die(cli, "restore worker --to 5 --yes", lambda call: call.operation == UPDATE, True)
+    assert [c["action"] for c in cli("history --open -o json").json] == ["restore", "kill"]
+    undo_all(cli)
+    assert state() == start
+
+
+def test_an_undo_does_not_make_a_dead_runs_step_look_applied(cli, teammate, build, state):
+    build.function("f", 37)
+    kill, eased = change(cli, "kill f"), change(cli, "restore f --to 8")
+    run_and_die(teammate, "kill f --yes", lambda call: call.operation == RESERVE, lands=False)
+    teammate("history")
+    cli(f"undo {eased} --yes --accept-loss")
+    cli(f"undo {kill} --yes")
+    assert state() == {"f": 37}
+
+
+def test_an_undo_does_not_close_a_kill_from_under_a_change_made_during_its_question(
+    cli, teammate, sandbox, build, state
+):
+    build.function("f", 37)
+    cli("kill f --yes")
+    cli("undo", answers=[lambda: teammate("concurrency set f 37 --yes") and "y"], exits=3)
+    undo_all(cli)
+    assert (state(), shared_records(sandbox)) == ({"f": 37}, {})
