@@ -83,3 +83,21 @@ def test_an_undo_does_not_close_a_kill_from_under_a_change_made_during_its_quest
     cli("undo", answers=[lambda: teammate("concurrency set f 37 --yes") and "y"], exits=3)
     undo_all(cli)
     assert (state(), shared_records(sandbox)) == ({"f": 37}, {})
+
+
+def test_a_kill_does_not_pass_for_done_if_a_paused_trigger_is_resumed_during_its_question(
+    cli, teammate, worker
+):
+    cli("trigger pause worker --yes")
+    answers = [lambda: teammate("trigger resume worker --yes") and "y"]
+    assert "became enabled" in cli("kill worker", answers=answers, exits=5).err
+
+
+def test_a_stale_read_does_not_put_a_kill_on_record_for_a_function_at_0(
+    cli, sandbox, build, deploy, stale
+):
+    build.function("f", 37)
+    deploy("f", 0)
+    read = "GetFunctionConcurrency"
+    sandbox.faults.inject("stale", read, times=1, when=lambda _: sandbox.count(read) == 2)
+    assert cli("kill f --yes -o json").json["steps"] == []

@@ -152,6 +152,7 @@ class ChangeSet:
 
     def extend(self, other: "ChangeSet") -> None:
         self.steps += other.steps
+        self.unchanged += other.unchanged
         self.hazards += other.hazards
         self.afterwords += other.afterwords
         self.regrets += other.regrets

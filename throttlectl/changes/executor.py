@@ -25,7 +25,7 @@ from throttlectl.changes.log import ChangeLog
 from throttlectl.changes.outcome import Outcome, Progress, Status
 from throttlectl.changes.read_back import read_back
 from throttlectl.changes.recorder import Recorder
-from throttlectl.changes.second_look import confirm_nothing_to_do, still_as_previewed
+from throttlectl.changes.second_look import confirm_unchanged, still_as_previewed
 from throttlectl.changes.setting import Mode
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt, each, spawn
@@ -74,15 +74,16 @@ class Executor:
         self._lock = threading.Lock()
         self._running: list[Future[Any]] = []
         self._unfinished: list[FollowUp] = []
+        # Ctrl-C must not leave an all-or-nothing lane half done. Its retries are bounded.
+        is_atomic = any(step.setting.all_or_nothing for step in change_set.steps)
+        self._shielded = ignoring_ctrl_c if is_atomic else nullcontext
 
     def apply(self, preview_is_old: bool) -> Outcome:
         """`preview_is_old`: someone was asked since the live values were read."""
         require_writable()
-        if not (self._lanes or self._change_set.unplanned):
-            confirm_nothing_to_do(self._aws, self._change_set)
-        # Ctrl-C must not leave such a lane half done. Its retries are bounded.
-        is_atomic = any(step.setting.all_or_nothing for step in self._change_set.steps)
-        self._shielded = ignoring_ctrl_c if is_atomic else nullcontext
+        has_work = self._lanes or self._change_set.unplanned
+        if preview_is_old or not has_work:
+            confirm_unchanged(self._aws, self._change_set)
         try:
             self._write_everything(preview_is_old)
         except KeyboardInterrupt:
@@ -147,9 +148,9 @@ class Executor:
             self._write_lane(planning.lane, work)
 
     def _write_lane(self, name: str, work: list[Progress]) -> None:
-        follow_ups = [each for each in self._change_set.follow_ups if each.lane == name]
-        later = [each for each in follow_ups if not each.only_if_blocked]
-        if_blocked = [each for each in follow_ups if each.only_if_blocked]
+        own = [follow_up for follow_up in self._change_set.follow_ups if follow_up.lane == name]
+        later = [follow_up for follow_up in own if not follow_up.only_if_blocked]
+        if_blocked = [follow_up for follow_up in own if follow_up.only_if_blocked]
         self._unfinished += later
         lane = Lane(self._writer, work, partial(self._find_obstacles, if_blocked))
         lane.write()
@@ -159,7 +160,9 @@ class Executor:
             self._in_background(self._follow_up, follow_up)
 
     def _find_obstacles(self, follow_ups: list[FollowUp]) -> list[Progress]:
-        work = [item for each in follow_ups for item in self._take_in(attempt(each.plan))]
+        work = []
+        for follow_up in follow_ups:
+            work += self._take_in(attempt(follow_up.plan))
         if work:
             self._recorder.plan(work)
         return work
@@ -202,9 +205,10 @@ class Executor:
         return work
 
     def _conclude(self) -> None:
+        # A job can start others, so this waits until no new one has appeared.
         while unfinished := [future for future in self._running if not future.done()]:
             self._wait_for(unfinished)
-        self._wait_for(self._running)
+        self._wait_for(self._running)  # All are done. This raises what any of them raised.
         self._confirm(self._outcome.work)
         for lane in self._lanes.values():
             if any(item.status is Status.FAILED for item in lane):
@@ -223,8 +227,10 @@ class Executor:
                 self._writer.write([back])
                 read_back(self._aws, [back], self._stop)
                 item.error = back.error and Failure(f"Putting it back failed. {back.error}")
-                outcomes = {Status.APPLIED: Status.ROLLED_BACK, Status.FAILED: Status.APPLIED}
-                item.status = outcomes.get(back.status, Status.UNKNOWN)
+                if back.status is Status.APPLIED:
+                    item.status = Status.ROLLED_BACK
+                elif back.status is Status.FAILED:
+                    item.status = Status.APPLIED
 
     def _in_background(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future = spawn(work, *arguments)

@@ -36,11 +36,15 @@ def choose(changes: Sequence[Change], since: float | None, most: int) -> list[Ch
     """Newest first: all that need attention, and the recent ones among the `most` newest."""
     chosen = []
     for position, change in enumerate(reversed(in_stacking_order(changes))):
-        closing = change.closing_event
-        is_recent = since is None or max(change.at, (closing and closing.at) or 0) >= since
+        is_recent = since is None or _last_touched(change) >= since
         if change.needs_attention or (is_recent and position < most):
             chosen.append(change)
     return chosen
+
+
+def _last_touched(change: Change) -> float:
+    closing = change.closing_event
+    return max(change.at, closing.at) if closing and closing.at else change.at
 
 
 def in_stacking_order(oldest_first: Sequence[Change]) -> list[Change]:
@@ -53,6 +57,7 @@ def in_stacking_order(oldest_first: Sequence[Change]) -> list[Change]:
         for entry in change.entries:
             if entry.covered_by and entry.covered_by.change is not change:
                 under[entry.covered_by.change].append(change)
+    # A change waits until those under it are placed. A long stack would be too deep to recurse.
     ordered: dict[Change, None] = {}
     started: set[Change] = set()
     waiting = list(reversed(oldest_first))

@@ -38,6 +38,7 @@ class Writer:
     def write(self, batch: Sequence[Progress]) -> None:
         if self.stop.is_set():
             return
+        # After a try that may have landed, no later try can prove that nothing was written.
         was_unknown = batch[0].status is Status.UNKNOWN
         status, error = Status.UNKNOWN, None
         for item in batch:
@@ -70,20 +71,23 @@ class Writer:
                 raise objection
 
     def _objection(
-        self, item: Progress, found: Changed | Failure, is_alone: bool, ours: bool
+        self, item: Progress, found: Changed | Failure, is_alone: bool, may_be_ours: bool
     ) -> Failure | None:
-        """Why the write must not go out. `ours` is true if the new value may be our own doing."""
+        """Why the write must not go out. Raises AlreadySo if there is no need for it.
+
+        `is_alone`: no other step shares the write. `may_be_ours`: an earlier try may have landed.
+        """
         step, setting = item.step, item.step.setting
         if isinstance(found, Failure):
             return Failure(f"It could not be read again just before the write. {found}")
         if setting.same(found.value, step.after):
-            if is_alone and not ours:
+            if is_alone and not may_be_ours:
                 raise AlreadySo
             return None
         if step.overwrites:
             self.recorder.plan_again(item, found.value)
             return None
-        if step.yields and not ours and not setting.stops(found.value):
+        if step.yields and not may_be_ours and not setting.stops(found.value):
             item.was_spared = True
             raise AlreadySo
         return Overtaken(f"Someone changed it to {setting.show(found.value)}")

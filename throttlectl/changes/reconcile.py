@@ -75,7 +75,8 @@ def reconcile(
             # A teammate's change, or their undo, must not pass for a deploy.
             if not change_log.reading_problem:
                 attempt(change_log.load)
-            change_log.load_closed(e.change.id for each in surprises for e in stacks[each])
+            surprised = [entry for setting in surprises for entry in stacks[setting]]
+            change_log.load_closed(entry.change.id for entry in surprised)
             stacks = _by_setting(change_log, chosen)
             values |= read_all(change_log.aws, stacks.keys() - values.keys())
             _look_again(change_log.aws, stacks, values, patient)
@@ -122,6 +123,7 @@ def _surprises(stacks: Stacks, values: Values) -> dict[Setting[Any], Entry]:
 
 
 def _look_again(aws: Aws, stacks: Stacks, values: Values, patient: bool) -> None:
+    """Read each surprising value once more, and go on while it looks like a lagging read."""
     for look, pause in enumerate(live_values.LOOK_AGAIN_PAUSES):
         doubtful = []
         for setting, newest in _surprises(stacks, values).items():
@@ -129,7 +131,8 @@ def _look_again(aws: Aws, stacks: Stacks, values: Values, patient: bool) -> None
             is_old_value = not isinstance(live, Failure) and setting.same(live, newest.step.before)
             may_lag = is_old_value and aws.now() - newest.at < _READS_LAG_SECONDS
             is_news = not newest.event(Kind.REPLACED)
-            if (patient and may_lag) or (look == 0 and (patient or is_news)):
+            needs_second_read = look == 0 and (patient or is_news)
+            if needs_second_read or (patient and may_lag):
                 doubtful.append(setting)
         if not doubtful:
             return
@@ -190,6 +193,7 @@ def _judge_stack(change_log: ChangeLog, entries: list[Entry], live: Any) -> None
 
 
 def _was_interrupted(entry: Entry, entries: list[Entry]) -> bool:
+    """Whether it was once seen replaced by a value that no recorded step wrote."""
     replaced = entry.event(Kind.REPLACED)
     known_values = {json.dumps(other.step.after, sort_keys=True) for other in entries}
     return replaced is not None and replaced.seen not in known_values
@@ -198,6 +202,7 @@ def _was_interrupted(entry: Entry, entries: list[Entry]) -> bool:
 def _judge_unexplained(
     change_log: ChangeLog, entry: Entry, entries: list[Entry], stack: list[Entry]
 ) -> None:
+    """Its value is not in force. It never landed, it lies under an unread step, or was replaced."""
     setting = entry.step.setting
     successor = took_over(entry, entries)
     rivals = [other for other in stack if setting.same(other.step.before, entry.step.before)]
@@ -211,12 +216,17 @@ def _judge_unexplained(
         entry.in_doubt = True
     elif entry.state is not State.KEPT:
         change_log.note_observed(entry, Kind.REPLACED)
-        replaced = entry.event(Kind.REPLACED)
-        age = change_log.aws.now() - (replaced.at or 0) if replaced else 0
         if successor or not entry.is_in_play:
             change_log.note_observed(entry, Kind.DISMISSED)
-        elif age > _REPLACED_STAYS_SECONDS and not entry.is_stop:
+        elif _was_replaced_long_ago(change_log, entry) and not entry.is_stop:
             change_log.note_observed(entry, Kind.UNDONE if entry.is_back else Kind.DISMISSED)
+
+
+def _was_replaced_long_ago(change_log: ChangeLog, entry: Entry) -> bool:
+    replaced = entry.event(Kind.REPLACED)
+    if replaced is None:
+        return False
+    return change_log.aws.now() - (replaced.at or 0) > _REPLACED_STAYS_SECONDS
 
 
 def _may_be_running(change_log: ChangeLog, entry: Entry) -> bool:

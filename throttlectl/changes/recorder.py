@@ -99,19 +99,19 @@ class Recorder:
         if not (self._is_sharing_hopeless() and outcome.changed):
             outcome.sharing_problem = self._publisher.sync()
         outcome.history_denial = self._publisher.history_denial
-        self.note_whether_shared()
+        self._note_whether_shared()
         if outcome.change and not outcome.sharing_problem and not outcome.interrupted:
             attempt(self._tidy_up, outcome.change)
 
     def cut_short(self) -> None:
         """Ctrl-C came during `finish`. The user must still learn what was written."""
         self._log.save()
-        self.note_whether_shared()
+        self._note_whether_shared()
         if any(entry.is_in_play != entry.shared for entry in self._log.entries):
             problem = self._outcome.sharing_problem
             self._outcome.sharing_problem = problem or Failure("Sharing was interrupted.")
 
-    def note_whether_shared(self) -> None:
+    def _note_whether_shared(self) -> None:
         change = self._outcome.change
         if change and change.keep:
             is_kept = change.state == State.KEPT

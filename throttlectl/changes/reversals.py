@@ -115,21 +115,22 @@ class _Reverser:
                 if can_be_undone(entry, self._force):
                     live = self._add_reversal([entry], live)
                 else:
-                    self._explain(entry)
+                    self._explain(entry, entry.live)
             return
         chain = self._chain(newest_first)
         if chain:
             self._add_reversal(chain, chain[0].live)
         rest = [entry for entry in newest_first if entry not in chain]
         if not chain and not any(entry.is_in_play for entry in rest):
-            self._explain(rest[0])
+            self._explain(rest[0], rest[0].live)
         for entry in rest:
             if entry.is_in_play:
-                self._explain(entry, ends_at=self._target(chain) if chain else entry.live)
+                self._explain(entry, self._target(chain) if chain else entry.live)
 
     def _chain(self, newest_first: list[Entry]) -> list[Entry]:
         """The entries on one setting that can be taken back together, top first."""
         in_force = [e for e in newest_first if e.is_explained and can_be_undone(e, force=False)]
+        # The top one is covered by nothing, or by a step that was not asked for.
         top = next((entry for entry in in_force if entry.covered_by not in in_force), None)
         if top is None:
             # Without --force, a value that someone else has set is left alone.
@@ -156,6 +157,7 @@ class _Reverser:
         return chain
 
     def _target(self, chain: list[Entry]) -> Any:
+        """The value that taking back the whole chain leads to."""
         bottom = chain[-1].step
         if bottom.eases:
             # If the kill has been restored meanwhile, going back to it would stop things anew.
@@ -168,12 +170,14 @@ class _Reverser:
     def _add_reversal(self, chain: list[Entry], live: Any) -> Any:
         """Returns the value that it leaves."""
         change_set, top, setting = self._change_set, chain[0], chain[0].step.setting
-        is_counter = isinstance(setting, Adjustment)
-        after = setting.reverse(top.step, live) if isinstance(setting, Adjustment) else None
+        if isinstance(setting, Adjustment):
+            after = setting.reverse(top.step, live)
+        else:
+            after = self._target(chain)
         step = Step(
             setting,
             before=live,
-            after=after if is_counter else self._target(chain),
+            after=after,
             mode=setting.undo_mode,
             expires_at=top.step.expires_at,
             undoes=tuple(entry.step.id for entry in chain),
@@ -210,10 +214,9 @@ class _Reverser:
             )
         return None
 
-    def _explain(self, entry: Entry, ends_at: Any = ...) -> None:
-        """Say why an entry is not taken back. `ends_at` is the value that this command leaves."""
+    def _explain(self, entry: Entry, value: Any) -> None:
+        """Say why an entry is not taken back. `value` is the value that this command leaves."""
         change_set, step, setting = self._change_set, entry.step, entry.step.setting
-        value = entry.live if ends_at is ... else ends_at
         if entry.state is State.EXPIRED:
             change_set.note(f"{setting} ended by itself at {moment(step.expires_at or 0)}.")
         elif entry.state is State.GONE:

@@ -24,13 +24,14 @@ def stack_under(live: Any, entries: Sequence[Entry]) -> list[Entry]:
     """
     likeliest_first = sorted(entries, key=lambda entry: entry.at, reverse=True)
     best: list[Entry] = []
+    # A depth-first search. Each path is a stack so far, and the likeliest is the last in the list.
     paths: list[list[Entry]] = [[]]
     for _ in range(len(entries) + _SPARE_TRIES):
         if not paths or len(best) == len(entries):
             break
         path = paths.pop()
         used = set(path)
-        if used > set(best):
+        if used > set(best):  # It has every step of the best so far, and more.
             best = path
         fitting = [e for e in likeliest_first if e not in used and _fits_under(path, e, live)]
         close = [entry for entry in fitting if fitting[0].at - entry.at <= _CLOCK_DOUBT_SECONDS]

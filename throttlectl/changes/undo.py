@@ -24,7 +24,8 @@ def latest_changes(change_log: ChangeLog) -> list[Change]:
     latest = mine[-1]
     # An undo is run again to finish it. After a restore, only the rest of one's own kill is meant.
     is_rerun = latest.action == "undo"
-    reach = change_log.changes if is_rerun else [c for c in mine if not c.undoes][-1:]
+    own_last_change = [change for change in mine if not change.undoes][-1:]
+    reach = change_log.changes if is_rerun else own_last_change
     meant = [change for change in reach if change.id in latest.undoes] or [latest]
     changes = [change for change in meant if any(entry.is_in_play for entry in change.entries)]
     if not changes:

@@ -37,7 +37,7 @@ def plan_kill(
 
     reservations = each(planner.reservation, [function.name for function in named])
     found = zip(named, reservations, strict=True)
-    if missing := [function.name for function, each in found if isinstance(each, Missing)]:
+    if missing := [function.name for function, read in found if isinstance(read, Missing)]:
         raise no_such_function(account.aws, missing)
     for function in named:
         if function.qualifier:

@@ -63,7 +63,10 @@ class StopPlanner:
         reserved = attempt(self.reservation, name)
         if reserved == 0:
             # Nothing will be written, so no read-back would show up a read that was stale.
-            reserved = attempt(functions.get_reservation, self._account.aws, name)
+            read_again = partial(functions.get_reservation, self._account.aws, name)
+            if attempt(read_again) != 0:
+                # That read may be the stale one, so one more decides.
+                reserved = attempt(read_again)
         if isinstance(reserved, Missing):
             part.note(f"{name} is listed in the group, but no longer exists.")
             return part

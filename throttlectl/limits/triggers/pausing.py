@@ -73,6 +73,7 @@ class Pollers:
             switch = switch_of(trigger)
             if trigger.enabled is False:
                 off.append(switch.label)
+                part.add(switch, False, False)
                 continue
             harm = POLLING_A_STOPPED_FUNCTION if trigger.service == "sqs" else _RETRYING_A_STREAM
             part.if_not_applied(

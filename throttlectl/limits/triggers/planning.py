@@ -49,8 +49,8 @@ def plan_pause(
 ) -> ChangeSet:
     change_set = ChangeSet("trigger pause", str(function), waivers=waivers)
     for trigger in _at_least_one(account, function, source, change_set):
-        if trigger.enabled is not False:
-            change_set.add(switch_of(trigger), True, False, mode=Mode.OPTIONAL)
+        may_be_polling = trigger.enabled is not False
+        change_set.add(switch_of(trigger), may_be_polling, False, mode=Mode.OPTIONAL)
     guard_steps(account, change_set, function.name)
     return change_set
 
@@ -74,9 +74,11 @@ def plan_resume(
         )
     else:
         chosen = paused
-    for switch in paused:
+    for switch in switches:
         if switch in chosen:
             change_set.add(switch, False, True, mode=Mode.OPTIONAL)
+        elif switch not in paused:
+            change_set.add(switch, True, True)
         else:
             change_set.note(
                 f"Trigger {switch.name} stays off, as it was before. To resume it too:",
