@@ -101,3 +101,26 @@ def test_a_stale_read_does_not_put_a_kill_on_record_for_a_function_at_0(
     read = "GetFunctionConcurrency"
     sandbox.faults.inject("stale", read, times=1, when=lambda _: sandbox.count(read) == 2)
     assert cli("kill f --yes -o json").json["steps"] == []
+
+
+@pytest.mark.parametrize(
+    ("unseen", "closing"),
+    [
+        ("concurrency set f 5", "kill f --yes"),
+        ("concurrency set f 5", "restore f --yes"),
+        ("concurrency set f 37", "undo --yes"),
+    ],
+)
+def test_a_kill_that_was_closed_under_an_unshared_change_is_reopened(
+    cli, teammate, sandbox, build, state, unseen, closing
+):
+    build.function("f", 37)
+    kill = change(cli, "kill f")
+    sandbox.faults.inject("deny", "PutParameter")
+    change(teammate, unseen)
+    sandbox.faults.clear()
+    cli(closing)
+    assert kill not in cli("history --open").out
+    teammate("history --open")
+    undo_all(cli)
+    assert (state(), shared_records(sandbox)) == ({"f": 37}, {})

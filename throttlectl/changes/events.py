@@ -8,6 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+# AWS tells the time to the second, so two machines can disagree on it by this much.
+CLOCK_DOUBT_SECONDS = 2.0
+
 
 class Kind(StrEnum):
     """Stored: never rename a value."""
@@ -31,6 +34,9 @@ class Kind(StrEnum):
     FAILED = "failed"
     """Its own run knows that the write did not land, or put it back at once."""
     UNDONE = "undone"
+    REOPENED = "reopened"
+    """It sets no state, but cancels the DISMISSED or UNDONE that has the same time. Whoever closed
+    the step could not see a teammate's step on top of it."""
 
 
 class State(StrEnum):
@@ -81,6 +87,17 @@ class Event:
     """An AWS identity if it is known, or else user@machine. None if nobody caused the event."""
     seen: str | None = None
     """For REPLACED, the value that was found, as JSON."""
+
+
+def standing(events: frozenset[Event]) -> list[Event]:
+    """Those that bear on the state: all but the closings that were cancelled, and what did that."""
+    reopened = {event.at for event in events if event.kind is Kind.REOPENED}
+    return [
+        event
+        for event in events
+        if event.kind is not Kind.REOPENED
+        and not (event.kind in (Kind.DISMISSED, Kind.UNDONE) and event.at in reopened)
+    ]
 
 
 def strongest(events: Iterable[Event]) -> Event:

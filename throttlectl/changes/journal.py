@@ -118,6 +118,11 @@ class Journal:
                 self._stored.setdefault(key, (own, record))
         return list(changes.values())
 
+    def events_of(self, entry: Entry) -> frozenset[Event]:
+        """Those that this run has read from the journal or written to it."""
+        events, _ = self._stored.get(_key(entry), (frozenset(), None))
+        return events
+
     def has_sharing_to_do(self, account: str, region: str, besides: str) -> bool:
         """Whether an earlier run left Parameter Store behind."""
         with self._connect(writing=False) as database:

@@ -19,6 +19,7 @@ from throttlectl.aws.session import Aws
 from throttlectl.changes.events import Event, Kind
 from throttlectl.changes.journal import Journal, JournalError
 from throttlectl.changes.records import Change, Entry
+from throttlectl.changes.reopening import never_shared, reopenings
 from throttlectl.changes.shared_format import change_id_in
 from throttlectl.common.errors import Failure, NotFound
 from throttlectl.common.parallel import attempt, each, spawn
@@ -70,6 +71,7 @@ class ChangeLog:
         # The journal is read first: a step that it calls shared is then already in the listing.
         self._load_journal(recent, ids)
         self._load_open_records()
+        self._reopen_under_late_steps()
         self.load_closed([id_ for id_ in ids if not self.open_records.get(id_)])
         return self
 
@@ -191,6 +193,17 @@ class ChangeLog:
                 if ours.record not in self.unreadable_records:
                     ours.record, ours.published = name, published[ours]
         self._note_missing([entry for entry in expected if entry not in published])
+
+    def _reopen_under_late_steps(self) -> None:
+        late = never_shared(self.entries)
+        if not late or self.reading_problem:
+            return
+        closed = attempt(self.closed_records)
+        if not isinstance(closed, Failure):
+            self.take_in_closed(closed)
+        with self._lock:
+            for entry in self.entries:
+                entry.events |= reopenings(entry, late, self.journal.events_of(entry))
 
     def _look_again(
         self, expected: list[Entry], listed: Mapping[str, Parameter]

@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from throttlectl.changes.change_set import Step
-from throttlectl.changes.events import STATE_AFTER, UNFINISHED, Event, Kind, State, strongest
+from throttlectl.changes.events import (
+    STATE_AFTER,
+    UNFINISHED,
+    Event,
+    Kind,
+    State,
+    standing,
+    strongest,
+)
 from throttlectl.common.errors import Failure
 
 # For a change's state, the first of these that any of its steps has.
@@ -69,11 +77,14 @@ class Entry:
 
     @property
     def deciding_event(self) -> Event:
-        # A record that is there again had not vanished: a read of it was stale.
-        return strongest(e for e in self.events if e.kind is not Kind.VANISHED or not self.shared)
+        events = standing(self.events)
+        if self.shared:
+            # A record that is there again had not vanished: a read of it was stale.
+            events = [event for event in events if event.kind is not Kind.VANISHED]
+        return strongest(events)
 
     def event(self, kind: Kind) -> Event | None:
-        found = [event for event in self.events if event.kind is kind]
+        found = [event for event in standing(self.events) if event.kind is kind]
         return strongest(found) if found else None
 
     @property

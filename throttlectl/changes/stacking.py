@@ -8,11 +8,9 @@ only chooses between steps that would fit equally well.
 from collections.abc import Sequence
 from typing import Any
 
-from throttlectl.changes.events import Kind
+from throttlectl.changes.events import CLOCK_DOUBT_SECONDS, Kind
 from throttlectl.changes.records import Entry
 
-# AWS tells the time to the second, so two machines can disagree on it by this much.
-_CLOCK_DOUBT_SECONDS = 2.0
 _SPARE_TRIES = 200
 
 
@@ -34,7 +32,7 @@ def stack_under(live: Any, entries: Sequence[Entry]) -> list[Entry]:
         if used > set(best):  # It has every step of the best so far, and more.
             best = path
         fitting = [e for e in likeliest_first if e not in used and _fits_under(path, e, live)]
-        close = [entry for entry in fitting if fitting[0].at - entry.at <= _CLOCK_DOUBT_SECONDS]
+        close = [entry for entry in fitting if fitting[0].at - entry.at <= CLOCK_DOUBT_SECONDS]
         # Of two that are this close, one that was seen replaced is the older.
         close.sort(key=lambda entry: entry.event(Kind.REPLACED) is not None)
         paths += [[*path, entry] for entry in reversed(close)]
