@@ -1,9 +1,13 @@
 """Stale reads, deaths and overlaps, each pinned to the one moment at which it does harm."""
 
+import time
+from unittest.mock import patch
+
 import pytest
 
 from tests.death import run_and_die
 from tests.driver import shared_records
+from throttlectl.aws.session import Aws
 
 RESERVE, UPDATE = "PutFunctionConcurrency", "UpdateEventSourceMapping"
 
@@ -124,3 +128,13 @@ def test_a_kill_that_was_closed_under_an_unshared_change_is_reopened(
     teammate("history --open")
     undo_all(cli)
     assert (state(), shared_records(sandbox)) == ({"f": 37}, {})
+
+
+def test_a_switch_is_stacked_as_the_numbers_are_when_clocks_cannot_tell(cli, worker, state):
+    start, moment = state(), time.time()
+    lines = {"kill worker": 0.8, "restore worker --to 3": 0.9, "kill worker --accept-loss": 0}
+    for line, ahead in lines.items():
+        with patch.object(Aws, "now", return_value=moment + ahead):
+            change(cli, line)
+    undo_all(cli)
+    assert state() == start

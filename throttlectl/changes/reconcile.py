@@ -80,8 +80,9 @@ def reconcile(
             stacks = _by_setting(change_log, chosen)
             values |= read_all(change_log.aws, stacks.keys() - values.keys())
             _look_again(change_log.aws, stacks, values, patient)
-        for setting, entries in stacks.items():
-            _judge(change_log, entries, values[setting])
+        # A switch's two values say little about order, so it borrows the order of the numbers.
+        for setting in sorted(stacks, key=lambda setting: setting.value_type is bool):
+            _judge(change_log, stacks[setting], values[setting])
 
 
 def _by_setting(change_log: ChangeLog, chosen: set[Entry] | None) -> Stacks:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from throttlectl.changes.events import CLOCK_DOUBT_SECONDS, Kind
-from throttlectl.changes.records import Entry
+from throttlectl.changes.records import Change, Entry
 
 _SPARE_TRIES = 200
 
@@ -33,10 +33,34 @@ def stack_under(live: Any, entries: Sequence[Entry]) -> list[Entry]:
             best = path
         fitting = [e for e in likeliest_first if e not in used and _fits_under(path, e, live)]
         close = [entry for entry in fitting if fitting[0].at - entry.at <= CLOCK_DOUBT_SECONDS]
-        # Of two that are this close, one that was seen replaced is the older.
-        close.sort(key=lambda entry: entry.event(Kind.REPLACED) is not None)
-        paths += [[*path, entry] for entry in reversed(close)]
+        paths += [[*path, entry] for entry in reversed(_likely_newest_first(close))]
     return best
+
+
+def _likely_newest_first(close: list[Entry]) -> list[Entry]:
+    """Order steps that are too close for the clock by whatever else is known.
+
+    One is the older if its change lies under the other's on another setting, or else if it was
+    seen replaced.
+    """
+    changes = {entry.change for entry in close}
+
+    def signs_of_age(entry: Entry) -> tuple[int, bool]:
+        return len(changes & _changes_on_top(entry)), entry.event(Kind.REPLACED) is not None
+
+    return sorted(close, key=signs_of_age) if len(close) > 1 else close
+
+
+def _changes_on_top(entry: Entry) -> set[Change]:
+    """Those that cover the entry's change on its other settings, as far as they are judged."""
+    on_top: set[Entry] = set()
+    for sibling in entry.change.entries:
+        if sibling.is_explained and sibling.step.setting != entry.step.setting:
+            above = sibling.covered_by
+            while above and above not in on_top:
+                on_top.add(above)
+                above = above.covered_by
+    return {above.change for above in on_top}
 
 
 def _fits_under(path: Sequence[Entry], entry: Entry, live: Any) -> bool:
