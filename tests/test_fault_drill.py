@@ -10,18 +10,15 @@ by a fixed seed.
 import os
 import random
 import shutil
-import sqlite3
-import threading
 from collections import Counter
-from contextlib import closing
 from itertools import groupby
 
 import pytest
 
+from tests.death import run_and_die
 from tests.driver import shared_records
 from tests.worlds import WORLDS
 from throttlectl.aws.operations import OPERATIONS
-from throttlectl.sandbox.call import Dropped
 
 CASES = [
     pytest.param(world, lines, id=f"{name}: {'; '.join(lines)}")
@@ -41,6 +38,7 @@ class Drill:
         self.sandbox.reset()
         shutil.rmtree(self.cli.home, ignore_errors=True)
         self.world.build(self.sandbox)
+        self.sandbox.remember_writes()
         self.start = self.snapshot()
         for line in self.prelude:
             self.cli(f"{line} --yes")
@@ -69,7 +67,7 @@ class Drill:
             has_written |= writes
             seen[call.operation] += 1
             kinds = ["deny", "throttle", "error"]
-            kinds += ["lost_reply", "death before", "death after"] if writes else []
+            kinds += ["lost_reply", "death before", "death after"] if writes else ["stale"]
             kinds += ["death before"] if has_written and not writes else []
             yield from ((kind, call.operation, seen[call.operation]) for kind in kinds)
 
@@ -80,9 +78,9 @@ class Drill:
             return call.operation == operation and self.sandbox.count(operation) >= occurrence
 
         if kind.startswith("death"):
-            self.die(command, is_due, lands=kind == "death after")
+            run_and_die(self.cli, command, is_due, lands=kind == "death after")
         else:
-            times = {"throttle": 2, "lost_reply": 1}.get(kind)
+            times = {"throttle": 2, "lost_reply": 1, "stale": 1}.get(kind)
             self.sandbox.faults.inject(kind, when=is_due, times=times)
             result = self.cli(command, exits=None)
             self.sandbox.faults.clear()
@@ -91,34 +89,12 @@ class Drill:
         self.check_history(undoing)
         self.check_undo()
 
-    def die(self, command, is_due, lands):
-        """As if killed: from then on no call arrives, and the journal stays as it was."""
-        dead, lock = threading.Event(), threading.Lock()
-        remains = sqlite3.connect(":memory:", check_same_thread=False)
-
-        def strike(call):
-            with lock:
-                if not dead.is_set() and is_due(call):
-                    dead.set()
-                    with closing(sqlite3.connect(self.cli.journal)) as journal:
-                        journal.backup(remains)
-            drop_if_dead(call)
-
-        def drop_if_dead(_):
-            if dead.is_set():
-                raise Dropped
-
-        self.cli.journal.parent.mkdir(parents=True, exist_ok=True)
-        self.sandbox.faults.before_call = drop_if_dead if lands else strike
-        self.sandbox.faults.after_call = strike if lands else None
-        self.cli(command, exits=None)
-        self.sandbox.faults.clear()
-        with closing(remains), closing(sqlite3.connect(self.cli.journal)) as journal:
-            if dead.is_set():
-                remains.backup(journal)
-
     def check_result(self, result):
-        allowed = {0: self.goal, 1: self.before, 3: self.before, 5: self.snapshot()}
+        goal = self.goal
+        if "Pipes were not checked" in result.text and "feed" in goal:
+            # A role from 0.1 may not list pipes. It keeps its exit codes, and is told what it left.
+            goal = goal | {"feed": self.before["feed"]}
+        allowed = {0: goal, 1: self.before, 3: self.before, 5: self.snapshot()}
         assert self.snapshot() == allowed[result.code], result.text
 
     def check_history(self, undoing):
