@@ -138,3 +138,16 @@ def test_a_switch_is_stacked_as_the_numbers_are_when_clocks_cannot_tell(cli, wor
             change(cli, line)
     undo_all(cli)
     assert state() == start
+
+
+def test_two_changes_that_were_both_shared_late_still_stack(cli, teammate, sandbox, worker, state):
+    start = state()
+    sandbox.faults.inject("deny", "PutParameter")
+    change(cli, "kill worker")
+    change(teammate, "concurrency set worker 30")
+    change(cli, "kill worker")
+    sandbox.faults.clear()
+    cli("history --open")
+    teammate("history --open")
+    undo_all(cli)
+    assert state() == start

@@ -15,6 +15,7 @@ from throttlectl.aws.errors import Denied
 from throttlectl.aws.parameters import CLOSED_ROOT, OPEN_ROOT, Parameter
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import new_id
+from throttlectl.changes.events import Kind, State
 from throttlectl.changes.log import SHARING_SECONDS, ChangeLog
 from throttlectl.changes.records import Change, Entry
 from throttlectl.changes.shared_format import change_id_in, pack
@@ -83,7 +84,7 @@ class Publisher:
         news = {
             entry: entry.events
             for entry in list(change.entries)
-            if (entry.is_in_play or entry.shared)
+            if _belongs_in_open_records(entry)
             and entry.events != entry.published
             and entry.record not in self._log.unreadable_records
         }
@@ -134,6 +135,12 @@ class Publisher:
             parameters.put_parameter(self._aws, name, value, description)
         self._log.unarchived.discard(change.id)
         self.archived.add(change.id)
+
+
+def _belongs_in_open_records(entry: Entry) -> bool:
+    # A replaced step goes out even if it is closed, because a teammate may have to reopen it.
+    was_replaced = entry.state_once_applied is State.OPEN and entry.event(Kind.REPLACED) is not None
+    return entry.is_in_play or entry.shared or was_replaced
 
 
 def prune(aws: Aws, closed: dict[str, Parameter]) -> None:
