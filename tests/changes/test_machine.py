@@ -162,7 +162,8 @@ class Team(RuleBasedStateMachine):
                 self.undo_what_is_open(PEOPLE[len(self.story) % len(PEOPLE)])
 
     def check_that_no_original_is_lost(self):
-        changes = self.run("ann", "history --rows 1000 -o json").json
+        # A role that may not share keeps what it has closed in its own journal alone.
+        changes = [c for who in PEOPLE for c in self.run(who, "history --rows 1000 -o json").json]
         steps = [step for change in changes for step in change["steps"]]
         on_record = {((step["resource"], step["kind"]), step["before"]) for step in steps}
         assert self.overwritten <= on_record
