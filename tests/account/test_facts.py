@@ -35,16 +35,6 @@ def test_a_refresh_forgets_what_is_old_or_failed(sandbox, account):
     assert account._facts == {}
 
 
-def test_a_stricter_view_reads_again_and_shares_the_answer(account):
-    first = account.pool()
-    first.get()
-    assert account.no_older_than(600).pool() is first
-    second = account.no_older_than(0).pool()
-    assert second is not first
-    assert account.pool() is second
-    second.get()
-
-
 def test_each_metric_is_billed_once_for_a_window(sandbox, account):
     a, b, c = (lambda_metric("Throttles", "Sum", name) for name in "abc")
     assert account.series([a, b], 600).get().keys() == {a, b}

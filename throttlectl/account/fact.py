@@ -1,11 +1,9 @@
 """One read from AWS with its remembered answer, and the memory that holds them all."""
 
-import copy
-import math
 import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from throttlectl.aws.calls import answer_within
 from throttlectl.aws.session import Aws
@@ -82,7 +80,6 @@ class FactMemory:
         """When this was made or last refreshed. Windows of time that are worked out from it are
         equal wherever they are asked for, so their metrics are read once."""
         self._patience = patience
-        self._oldest_wanted = -math.inf
         self._facts: dict[Hashable, Fact[Any]] = {}
         self._lock = threading.Lock()
 
@@ -120,27 +117,13 @@ class FactMemory:
                 if fact.has_failed or fact.asked_at <= self.now - older_than:
                     del self._facts[key]
 
-    def no_older_than(self, seconds: float) -> Self:
-        """The same account and memory, for facts that go stale sooner than the rest.
-
-        Asking the result reads again whatever is older than `seconds` at this moment. Make a new
-        one for each frame: `account.no_older_than(5).pool()`.
-        """
-        stricter = copy.copy(self)
-        stricter._oldest_wanted = time.time() - seconds
-        return stricter
-
     def _claim(self, about: str, key: Hashable) -> tuple[Fact[Any], bool]:
         """The fact under this key, and whether it is new. The caller must settle a new one."""
         with self._lock:
-            if known := self._recall(key):
+            if known := self._facts.get(key):
                 return known, False
             self._facts[key] = Fact(about)
             return self._facts[key], True
-
-    def _recall(self, key: Hashable) -> Fact[Any] | None:
-        fact = self._facts.get(key)
-        return fact if fact and fact.asked_at >= self._oldest_wanted else None
 
     def _start(self, fact: Fact[T], read: Callable[..., T], *arguments: object) -> None:
         with answer_within(self._patience):

@@ -141,7 +141,7 @@ class Account(FactMemory):
         batch: Fact[dict[Metric, Series]] = Fact(about)
         wanted = list(wanted)  # Before the lock is taken, since a generator may ask for facts.
         with self._lock:
-            sources = {metric: self._recall((metric, window)) or batch for metric in wanted}
+            sources = {metric: self._facts.get((metric, window)) or batch for metric in wanted}
             unread = [metric for metric, source in sources.items() if source is batch]
             self._facts.update({(metric, window): batch for metric in unread})
         self._start(batch, read, self.aws, unread, *window)

@@ -89,6 +89,14 @@ class ChangeLog:
         with answer_within(SHARING_SECONDS):
             return parameters.list_parameters(self.aws, CLOSED_ROOT)
 
+    def load_past(self, recent: int) -> "ChangeLog":
+        """Read this machine's `recent` latest changes, and the closed ones if the role may."""
+        self._load_journal(recent, ())
+        closed = attempt(self.closed_records)
+        if not isinstance(closed, Failure):
+            self.take_in_closed(closed)
+        return self
+
     def take_in_closed(self, records: Mapping[str, Parameter]) -> list[Failure]:
         """Returns why any of them could not be read. That hides no open change."""
         if records:

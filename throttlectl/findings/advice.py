@@ -25,14 +25,16 @@ def advise(present: Present, findings: Sequence[Finding]) -> Remedy:
         if finding.remedies:
             best = finding.remedies[0]
             return replace(best, purpose=f"{finding.evidence} {best.purpose}")
-    if present.changes:
-        purpose = "Nothing is throttling. Undo or keep the open change."
-        return Remedy.of(aws, purpose, "history", present.changes[-1].id)
     if overview.problems or present.change_problems:
         return Remedy.of(
             aws, "Nothing that could be read is throttling. This keeps trying.", "tail"
         )
-    if overview.totals.level(THROTTLES) is None:
+    has_data = overview.totals.level(THROTTLES) is not None
+    if present.changes:
+        state = "Nothing is throttling." if has_data else "Lambda has no recent data here."
+        purpose = f"{state} Undo or keep the open change."
+        return Remedy.of(aws, purpose, "history", present.changes[-1].id)
+    if not has_data:
         purpose = "Lambda has no recent data here. Check the region, or look back."
         return Remedy.of(aws, purpose, "tail", since="3h")
     purpose = "No function is throttling. If clients get 429s, check API Gateway's limits."

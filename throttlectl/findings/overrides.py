@@ -8,8 +8,6 @@ from throttlectl.changes.records import Change
 from throttlectl.common.text import listing, span
 from throttlectl.findings.finding import Finding, Remedy, Severity
 
-_MOST_NAMES_IN_A_COMMAND = 20
-
 
 def overridden_changes(aws: Aws, changes: Iterable[Change], now: float) -> Iterator[Finding]:
     for change in changes:
@@ -34,7 +32,7 @@ def overridden_changes(aws: Aws, changes: Iterable[Change], now: float) -> Itera
             severity = "critical"
             evidence += " If it must stay stopped, kill it again."
             purpose = "If the cause is fixed, finish the restore. The new value stays."
-            remedies = [Remedy.of(aws, purpose, "restore", *stopped[:_MOST_NAMES_IN_A_COMMAND])]
+            remedies = [Remedy.of(aws, purpose, "restore", *stopped)]
         elif any(entry.step.setting.stops(entry.step.after) for entry in replaced):
             severity = "warning"
         yield Finding("change-overridden", severity, change.id, evidence, remedies)

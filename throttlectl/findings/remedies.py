@@ -19,6 +19,7 @@ from throttlectl.aws.quotas import API_GATEWAY_RATE, LAMBDA_CONCURRENCY, Quota
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import LEAST_MAX_CONCURRENCY
 from throttlectl.changes.records import Change, Entry
+from throttlectl.common.errors import Failure
 from throttlectl.findings.finding import Remedy
 
 if TYPE_CHECKING:
@@ -95,11 +96,12 @@ def for_full_pool(
 
 
 def _rein_in(aws: Aws, pool: Pool, hog: FunctionActivity) -> list[Remedy]:
-    """A cap comes before a kill: metrics cannot tell harmful work from too much good work."""
+    """A kill never comes first: metrics cannot tell harmful work from too much good work."""
     kill = Remedy.of(aws, f"If {hog.name}'s work does harm, stop it.", "kill", hog.name)
     cap = _round_down(min(pool.reservable, (hog.running or 0) / 2))
     if not cap:
-        return [kill]
+        look = f"No cap fits in this account. See what feeds {hog.name}, and slow that."
+        return [Remedy.of(aws, look, "concurrency show", hog.name), kill]
     purpose = f"Cap {hog.name}, which frees the pool for the others."
     return [Remedy.of(aws, purpose, "concurrency set", hog.name, cap), kill]
 
@@ -147,10 +149,23 @@ def is_brake(cause: Entry, cap: int) -> bool:
     return cause.change.stop or step.before is None or step.before > cap
 
 
-def for_stopped_function(aws: Aws, name: str, kill: Change | None, keep: bool = False) -> Remedy:
-    """`kill` is the change on record that set the reservation to 0, if there is one."""
-    if kill:
-        return take_back(aws, kill, name)
+def for_stopped_function(
+    aws: Aws, name: str, origin: Entry | Failure | None, keep: bool = False
+) -> Remedy:
+    """`origin` is the step on record that reserved 0, or why the record cannot be read."""
+    if isinstance(origin, Failure):
+        # Starting it blindly would lose its cap, and leave a kill's triggers paused.
+        purpose = f"Who stopped {name} is unknown, since the record cannot be read. Look first."
+        return Remedy.of(aws, purpose, "concurrency show", name)
+    before = None
+    if origin:
+        change, before = origin.change, origin.step.before
+        is_only_function = all(entry.step.lane == name for entry in change.entries)
+        if origin.is_in_force or is_only_function:
+            return take_back(aws, change, name)
+    if before:
+        purpose = f"If its owner agrees, give {name} the cap that it had."
+        return Remedy.of(aws, purpose, "concurrency set", name, before, keep=keep)
     purpose = f"If its owner agrees, start {name} with no cap."
     return Remedy.of(aws, purpose, "concurrency unset", name, keep=keep)
 

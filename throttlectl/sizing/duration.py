@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 
+from throttlectl.account.function_names import FunctionName, explaining_absence
 from throttlectl.account.model import Account
 from throttlectl.aws.metrics import lambda_metric
 from throttlectl.common.errors import Failure
-from throttlectl.limits.functions.names import FunctionName, explaining_absence
 
 HOURS = 24
 

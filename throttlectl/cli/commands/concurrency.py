@@ -56,6 +56,7 @@ def list_(run: Run) -> None:
 @command(app, "show", "reads", "concurrency show order-worker")
 def show(run: Run, function: FunctionArgument) -> None:
     """Show one function's reservation, provisioned concurrency and triggers."""
+    from throttlectl.account.function_names import explaining_absence, parse_function
     from throttlectl.account.model import Account
     from throttlectl.account.own_triggers import own_triggers
     from throttlectl.cli.views.trigger_report import (
@@ -63,7 +64,6 @@ def show(run: Run, function: FunctionArgument) -> None:
         trigger_document,
         trigger_table,
     )
-    from throttlectl.limits.functions.names import explaining_absence, parse_function
 
     account = Account(run.aws)
     name = parse_function(run.aws, function).name
@@ -153,9 +153,9 @@ def provision(
     ],
 ) -> "ChangeSet":
     """Keep execution environments warm for an alias or a version."""
+    from throttlectl.account.function_names import parse_function
     from throttlectl.account.model import Account
     from throttlectl.limits.functions.concurrency import plan_provisioned
-    from throttlectl.limits.functions.names import parse_function
 
     return plan_provisioned(Account(run.aws), parse_function(run.aws, function), amount)
 
@@ -176,8 +176,8 @@ def _provisioning(qualifier: str, provisioning: "Provisioning") -> str:
 
 
 def _reserve(run: Run, function: str, cap: int | None, accept_loss: bool = False) -> "ChangeSet":
+    from throttlectl.account.function_names import parse_function
     from throttlectl.limits.functions.concurrency import plan_reservation
-    from throttlectl.limits.functions.names import parse_function
 
     name = parse_function(run.aws, function)
     with run.console.activity.progress("Checking what would change"):

@@ -62,8 +62,8 @@ def stop(
     tags: Sequence[str] | None = None,
     stack: str | None = None,
 ) -> "ChangeSet":
+    from throttlectl.account.function_names import functions_in_group, parse_function
     from throttlectl.account.model import Account
-    from throttlectl.limits.functions.names import functions_in_group, parse_function
     from throttlectl.limits.functions.survey import start_survey
 
     named = [parse_function(run.aws, typed) for typed in functions]
@@ -105,7 +105,7 @@ def restore(
     The reservation comes first, then provisioned concurrency, then the triggers that the kill
     paused. A value that someone has changed since is left alone.
     """
-    from throttlectl.limits.functions.names import functions_in_group, parse_function
+    from throttlectl.account.function_names import functions_in_group, parse_function
     from throttlectl.limits.functions.restore import plan_restore
 
     _require_a_choice("restore", functions, tags, stack)

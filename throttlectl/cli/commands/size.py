@@ -92,8 +92,8 @@ def size(
     if duration is not None:
         seconds = parse_seconds("--duration", duration, _LONGEST_INVOCATION)
     elif function is not None:
+        from throttlectl.account.function_names import parse_function
         from throttlectl.account.model import Account
-        from throttlectl.limits.functions.names import parse_function
         from throttlectl.sizing.duration import HOURS, mean_duration
 
         seconds, invocations = mean_duration(Account(run.aws), parse_function(run.aws, function))

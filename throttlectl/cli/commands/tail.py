@@ -12,8 +12,8 @@ from throttlectl.common.errors import UsageError
 from throttlectl.common.text import parse_span
 
 if TYPE_CHECKING:
+    from throttlectl.account.model import Account
     from throttlectl.aws.metrics import Metric
-    from throttlectl.aws.session import Aws
 
 app = new_app()
 
@@ -64,8 +64,9 @@ def tail(
             f"Name at most {_MOST_ROWS} functions and {_MOST_STAGES} stages. "
             "With no function named, the worst are found for you."
         )
+    from throttlectl.account.function_names import no_such_function, parse_function
+    from throttlectl.account.model import Account
     from throttlectl.cli.views import tail_output
-    from throttlectl.limits.functions.names import no_such_function, parse_function
     from throttlectl.watch.feed import Feed
     from throttlectl.watch.watcher import Watch, Watcher
 
@@ -76,7 +77,8 @@ def tail(
             run.console.tell(f"Showing all of {each.name}: its aliases share one cap.")
     named = list(dict.fromkeys(each.name for each in parsed))
     with run.console.activity.progress("Reading metrics"):
-        of_stages = dict(_stage(aws, typed) for typed in stages or ())
+        account = Account(aws)
+        of_stages = dict(_stage(account, typed) for typed in stages or ())
         watcher = Watcher(aws, Watch(named, of_stages, minutes, rows, None if once else interval))
         frame = watcher.refresh()
     absent = [
@@ -105,13 +107,11 @@ def _minutes(since: str) -> int:
     return math.ceil(seconds / 60)
 
 
-def _stage(aws: "Aws", typed: str) -> "tuple[str, dict[str, Metric]]":
-    from throttlectl.account.model import Account
+def _stage(account: "Account", typed: str) -> "tuple[str, dict[str, Metric]]":
     from throttlectl.limits.stages.names import find_api, find_stage, split_stage
     from throttlectl.limits.stages.view import stage_metrics
 
     api, name = split_stage(typed)
-    account = Account(aws)
     stage = find_stage(account, find_api(account, api), name)
     metrics = stage_metrics(stage.api, stage.name)
     return str(stage), {

@@ -36,13 +36,13 @@ def list_(
     ] = None,
 ) -> None:
     """List triggers, those bound to aliases and versions too."""
+    from throttlectl.account.function_names import parse_function
     from throttlectl.account.model import Account
     from throttlectl.cli.views.trigger_report import (
         report_unlisted_pipes,
         trigger_document,
         trigger_table,
     )
-    from throttlectl.limits.functions.names import parse_function
     from throttlectl.limits.triggers.planning import triggers_of
 
     name = None if function is None else parse_function(run.aws, function)
@@ -63,8 +63,8 @@ def pause(
     run: Run, function: FunctionArgument, source: Source = None, accept_loss: AcceptLoss = False
 ) -> "ChangeSet":
     """Stop polling. Messages and records wait until they expire, at the time shown."""
+    from throttlectl.account.function_names import parse_function
     from throttlectl.account.model import Account
-    from throttlectl.limits.functions.names import parse_function
     from throttlectl.limits.triggers.planning import plan_pause
 
     name = parse_function(run.aws, function)
@@ -80,7 +80,7 @@ def resume(
 
     If open changes paused some of the function's triggers, only those are resumed.
     """
-    from throttlectl.limits.functions.names import parse_function
+    from throttlectl.account.function_names import parse_function
     from throttlectl.limits.triggers.planning import plan_resume
 
     name = parse_function(run.aws, function)
@@ -110,8 +110,8 @@ def unset(run: Run, function: FunctionArgument, source: Source = None) -> "Chang
 def _set_maximum(
     run: Run, function: str, source: str | None, maximum: int | None, accept_loss: bool = False
 ) -> "ChangeSet":
+    from throttlectl.account.function_names import parse_function
     from throttlectl.account.model import Account
-    from throttlectl.limits.functions.names import parse_function
     from throttlectl.limits.triggers.planning import plan_max_concurrency
 
     name, given = parse_function(run.aws, function), waivers(accept_loss=accept_loss)

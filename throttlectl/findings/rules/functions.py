@@ -7,10 +7,12 @@ from throttlectl.account.fleet import Reserved
 from throttlectl.account.overview import Overview, look_at
 from throttlectl.changes.events import State
 from throttlectl.changes.records import Entry
+from throttlectl.common.errors import Failure
 from throttlectl.common.text import count, span
 from throttlectl.findings import metrics, remedies
 from throttlectl.findings.evidence import Evidence
 from throttlectl.findings.finding import Finding, Remedy
+from throttlectl.findings.marks import kept_stop
 from throttlectl.findings.metrics import CapUse
 from throttlectl.findings.registry import checks
 from throttlectl.findings.rules.wording import who_when_why
@@ -33,9 +35,11 @@ def function_stopped(evidence: Evidence) -> Iterator[Finding]:
             story = who_when_why(kill.change, evidence.now)
             if kill.state is State.KEPT:
                 story += " The change was kept."
+        elif evidence.has_every_change:
+            story = "No change on record did it, so ask its owner first: "
+            story += "the fix starts it with no cap."
         else:
-            cause = "No change on record did it" if evidence.has_every_change else "Who is unknown"
-            story = f"{cause}, so ask its owner first: the fix starts it with no cap."
+            story = "Who is unknown, because some changes could not be read."
         message = f"{name} is stopped: its reservation is 0. {story}"
         yield Finding("function-stopped", "critical", name, message, _revive(evidence, name), 0)
 
@@ -196,13 +200,14 @@ def _ran(peak: float | None) -> str:
 
 def _kill_of(evidence: Evidence, name: str) -> Entry | None:
     entry = evidence.cause_of(Reservation(name))
-    return entry if entry and entry.step.after == 0 else None
+    return entry if entry and entry.step.after == 0 else kept_stop(evidence.account, name)
 
 
 def _revive(evidence: Evidence, name: str) -> list[Remedy]:
-    kill = _kill_of(evidence, name)
-    change = kill.change if kill else None
-    return [remedies.for_stopped_function(evidence.aws, name, change, keep=True)]
+    origin: Entry | Failure | None = _kill_of(evidence, name)
+    if origin is None and not evidence.has_every_change:
+        origin = Failure("Some changes could not be read.")
+    return [remedies.for_stopped_function(evidence.aws, name, origin, keep=True)]
 
 
 def _relieve(

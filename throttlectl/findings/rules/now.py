@@ -15,10 +15,12 @@ from throttlectl.common.errors import Failure
 from throttlectl.common.text import count
 from throttlectl.findings import remedies
 from throttlectl.findings.finding import RANK, Finding, Remedy, Severity
+from throttlectl.findings.marks import origin_of_stop
 from throttlectl.findings.overrides import overridden_changes
 from throttlectl.findings.present import Present
 
 _ACCOUNT = "account"
+_REAL_SHARE = 0.1
 _LATELY = f"in the last {NOW_MINUTES} minutes"
 
 NowRule = Callable[[Present], Iterable[Finding]]
@@ -96,13 +98,14 @@ def function_throttled(present: Present) -> Iterator[Finding]:
     explained = {function.name for function in _starved_by_pool(overview)}
     for function in overview.functions:
         name = function.name
-        if function.reserved is not None or function.gone or name in explained:
-            continue
-        if not function.throttling:
+        if function.reserved is not None or name in explained or not function.throttling:
             continue
         remedy = Remedy.of(aws, "See what would relieve it.", "why", function=name)
         if _was_just_changed(present, name):
             remedy = remedies.wait_for_figures(aws, name)
+        if function.gone:
+            purpose = "It is not in this region: it was deleted, or is an edge replica. Watch it."
+            remedy = Remedy.of(aws, purpose, "tail")
         throttles = function.readings.total(THROTTLES)
         yield Finding(
             "function-throttled", "warning", name, f"{name} is throttled.", [remedy], throttles
@@ -140,12 +143,15 @@ def function_stopped(present: Present) -> Iterator[Finding]:
         if kill:
             severity, evidence = "info", f"{name} is stopped, by change {kill.id}."
         elif function and (function.throttling or function.dropping):
-            evidence = f"{name} is stopped, by no open change, and is still being called."
+            cause_is = "" if present.change_problems else ", by no open change,"
+            evidence = f"{name} is stopped{cause_is} and is still being called."
         else:
             continue
         if function and function.dropping:
             severity, evidence = "warning", f"{evidence} Its asynchronous events are being dropped."
-        remedy = remedies.for_stopped_function(present.aws, name, kill)
+        remedy = remedies.for_stopped_function(
+            present.aws, name, origin_of_stop(present.account, name)
+        )
         yield Finding("function-stopped", severity, name, evidence, [remedy], 0)
 
 
@@ -190,10 +196,12 @@ def _starved_by_pool(overview: Overview) -> list[FunctionActivity]:
 
 
 def _draining(present: Present) -> FunctionActivity | None:
-    """A function whose peak is above the cap that an open change has given it since."""
+    """A function whose new cap, from an open change, frees a real share of the pool."""
+    pool = present.overview.pool
+    least = _REAL_SHARE * pool.limit if pool else 0
     for function in present.overview.top_users:
-        is_above_cap = function.reserved is not None and (function.running or 0) > function.reserved
-        if is_above_cap and function.name in present.reservations_set:
+        freed = 0 if function.reserved is None else (function.running or 0) - function.reserved
+        if freed > least and function.name in present.reservations_set:
             return function
     return None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from throttlectl.account.function_names import no_such_function, parse_function
 from throttlectl.account.model import Account
 from throttlectl.account.overview import Overview, aws_clock, look_at
 from throttlectl.aws.api_keys import ApiKey, get_key, with_safe_name
@@ -29,7 +30,6 @@ from throttlectl.findings.why.route import Route
 from throttlectl.findings.why.throttle_layers import throttle_layers
 from throttlectl.findings.why.traffic import is_on, read_region_traffic, read_traffic
 from throttlectl.findings.why.verdict import Verdict, decide
-from throttlectl.limits.functions.names import no_such_function, parse_function
 from throttlectl.limits.keys.names import find_key
 from throttlectl.limits.stages.loading import load_stage
 from throttlectl.limits.stages.names import find_method

@@ -16,7 +16,7 @@ from throttlectl.common.parallel import attempt
 from throttlectl.common.text import count, listing, percent, span
 from throttlectl.findings import remedies
 from throttlectl.findings.finding import Remedy
-from throttlectl.findings.marks import changes_in_force, reservations_set
+from throttlectl.findings.marks import changes_in_force, origin_of_stop, reservations_set
 from throttlectl.findings.why.layer import LATELY, Figures, Layer, State, per_second, unreadable
 
 _SCALING_STEP = 1000
@@ -96,8 +96,11 @@ def _stopped(function: FunctionOnPath) -> Layer:
         Figures("0 (stopped)", 0, function.activity.asked),
         share=1,
         evidence=[_throttled(function)] if function.throttles else [],
-        # If an open change stopped the function, origins.py offers to take that back instead.
-        remedies=[remedies.for_stopped_function(function.account.aws, name, kill=None)],
+        remedies=[
+            remedies.for_stopped_function(
+                function.account.aws, name, origin_of_stop(function.account, name)
+            )
+        ],
         is_shut=True,
     )
 

@@ -1,0 +1,1 @@
+"""A function's reserved and provisioned concurrency, and the plans for a kill and a restore."""

@@ -1,5 +1,6 @@
 """Change sets for a function's reserved and provisioned concurrency, short of a kill."""
 
+from throttlectl.account.function_names import FunctionName, explaining_absence
 from throttlectl.account.model import LOOKUP_SECONDS, Account
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.functions import Pool
@@ -7,7 +8,6 @@ from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.log import ChangeLog
 from throttlectl.common.errors import Failure, NotFound, Refused, UsageError
 from throttlectl.limits.brakes.guard import guard_steps
-from throttlectl.limits.functions.names import FunctionName, explaining_absence
 from throttlectl.limits.functions.reservations import confirmed_reservation
 from throttlectl.limits.functions.settings import Provisioned, Reservation
 from throttlectl.limits.triggers.following import follow_cap

@@ -7,6 +7,7 @@ in the preview, and then each is planned and stopped in turn, the busiest first.
 from collections.abc import Sequence
 from functools import partial
 
+from throttlectl.account.function_names import FunctionName, no_such_function
 from throttlectl.account.model import LOOKUP_SECONDS, Account
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.metrics import lambda_metric
@@ -14,7 +15,6 @@ from throttlectl.changes.change_set import ChangeSet, FollowUp
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import each
 from throttlectl.common.text import count, listing
-from throttlectl.limits.functions.names import FunctionName, no_such_function
 from throttlectl.limits.functions.stopping import FEW_FUNCTIONS, StopPlanner
 
 _BUSY_LATELY_SECONDS = 600

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from throttlectl.account.function_names import learn_account_without_sts, no_such_function
 from throttlectl.aws import functions
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.session import Aws
@@ -19,7 +20,6 @@ from throttlectl.common.errors import Failure, NotFound
 from throttlectl.common.parallel import attempt
 from throttlectl.common.text import listing
 from throttlectl.limits.functions.easing import plan_easing
-from throttlectl.limits.functions.names import learn_account_without_sts, no_such_function
 from throttlectl.limits.functions.settings import Provisioned, Reservation
 from throttlectl.limits.triggers.settings import TriggerCap, TriggerSwitch
 
@@ -170,9 +170,7 @@ def _not_killed(change_log: ChangeLog, name: str) -> Failure:
 
 
 def _last_stop(change_log: ChangeLog, setting: Reservation) -> Entry | None:
-    closed = attempt(change_log.closed_records)
-    if not isinstance(closed, Failure):
-        change_log.take_in_closed(closed)
+    change_log.load_past(_RECENT_CHANGES)
     stops = [e for e in change_log.entries if e.step.setting == setting and e.is_stop]
     return max(stops, key=lambda entry: entry.at, default=None)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from throttlectl.account.function_names import FunctionName, explaining_absence
 from throttlectl.account.model import Account
 from throttlectl.account.own_triggers import OwnTriggers, own_triggers
 from throttlectl.aws import pipes
@@ -14,7 +15,6 @@ from throttlectl.common.errors import Failure, NotFound
 from throttlectl.common.parallel import attempt, each, spawn
 from throttlectl.common.text import listing
 from throttlectl.limits.brakes.guard import guard_steps
-from throttlectl.limits.functions.names import FunctionName, explaining_absence
 from throttlectl.limits.triggers.confirming import confirmed_triggers
 from throttlectl.limits.triggers.settings import TriggerCap, switch_of
 
