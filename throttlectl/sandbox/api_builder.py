@@ -2,7 +2,8 @@
 
 `methods` is a list of names, or maps each to the function behind it: "checkout", "checkout:live",
 "${stageVariables.fn}" or None. `default` and `throttles` hold (rate, burst). `settings` holds
-an entry's other fields under AWS's names, by method, with "*" for the default.
+an entry's other fields under AWS's names, by method, with "*" for the default. `authorizers` maps
+a method to the function that authorizes it.
 """
 
 import json
@@ -28,6 +29,7 @@ Numbers = tuple[float, int]
 JSON_LOG_FORMAT = json.dumps(
     {
         "requestId": "$context.requestId",
+        "ip": "$context.identity.sourceIp",
         "httpMethod": "$context.httpMethod",
         "resourcePath": "$context.resourcePath",
         "status": "$context.status",
@@ -52,6 +54,8 @@ def rest_api(
     log_group: str | None = None,
     log_format: str = JSON_LOG_FORMAT,
     more_stages: Iterable[str] = (),
+    authorizers: Mapping[str, str] | None = None,
+    web_acl: str | None = None,
     region: str = DEFAULT_REGION,
 ) -> str:
     """Create a REST API, deployed to `stage`.
@@ -74,6 +78,11 @@ def rest_api(
                 "apiKeyRequired": method in keyed,
                 "methodIntegration": integration,
             }
+            if authorizer := (authorizers or {}).get(method):
+                uri = _invocation_uri(held, authorizer)
+                api.authorizers[authorizer] = {"id": authorizer, "authorizerUri": uri}
+                custom = {"authorizationType": "CUSTOM", "authorizerId": authorizer}
+                api.resources[path][verb] |= custom
         for each in (stage, *more_stages):
             api.deploy(each)
         config = api.stages[stage]
@@ -81,6 +90,8 @@ def rest_api(
         fields = ("throttlingRateLimit", "throttlingBurstLimit")
         for method, block in _blocks(default, throttles, settings, fields).items():
             entries[rest_key(method)] = fresh_entry(held, entries) | block
+        if web_acl:
+            config["webAclArn"] = held.arn("wafv2", f"regional/webacl/{web_acl}/{new_id()}")
         if variables:
             config["variables"] = dict(variables)
         if log_group:
@@ -103,6 +114,7 @@ def http_api(
     variables: Mapping[str, str] | None = None,
     log_group: str | None = None,
     log_format: str = JSON_LOG_FORMAT,
+    authorizers: Mapping[str, str] | None = None,
     managed: bool = False,
     protocol: str = "HTTP",
     region: str = DEFAULT_REGION,
@@ -115,6 +127,10 @@ def http_api(
         for key, function in _functions(methods).items():
             route = {"RouteId": new_id(7), "RouteKey": key, "ApiKeyRequired": key in keyed}
             api.routes[key] = route | (_integrate(held, api, function) if function else {})
+            if authorizer := (authorizers or {}).get(key):
+                uri = _invocation_uri(held, authorizer)
+                api.authorizers[authorizer] = {"AuthorizerId": authorizer, "AuthorizerUri": uri}
+                api.routes[key] |= {"AuthorizationType": "CUSTOM", "AuthorizerId": authorizer}
         fields = ("ThrottlingRateLimit", "ThrottlingBurstLimit")
         blocks = _blocks(default, throttles, settings, fields)
         config = api.stages[stage] = {

@@ -21,9 +21,11 @@ _OUTCOMES: dict[str, Json] = {
     "forbidden": {"status": 403, "error.responseType": "INVALID_API_KEY"},
     "quota": {"status": 429, "error.responseType": "QUOTA_EXCEEDED"},
     "throttled": {"status": 429, "error.responseType": "THROTTLED"},
+    "blocked": {"error.responseType": "WAF_FILTERED", "wafResponseCode": "WAF_BLOCK"},
     "failed": {
         "status": 500,
-        "error.responseType": "API_CONFIGURATION_ERROR",
+        "error.responseType": "INTEGRATION_FAILURE",
+        "integration.error": "Rate Exceeded.",
         "integration.integrationStatus": 429,
     },
 }
@@ -38,14 +40,18 @@ class Route:
     workload: Workload
     key: str | None = None
     """The name of the client's API key."""
+    source: str | None = None
+    """The client's address, as the access log gives it."""
+    waf_status: int | None = None
+    """If set, WAF blocks every one of these requests, and answers with this status."""
 
 
 @dataclass
 class Gateway:
     """One stage, as a source of traffic.
 
-    A request meets its key's usage plan first, where each route has a bucket of its own. It then
-    meets the stage, where each method has one.
+    A request meets WAF first, and then its key's usage plan, whether or not the method requires a
+    key. There each route has buckets of its own. It then meets the stage, where each method has one.
     """
 
     api_id: str
@@ -77,21 +83,33 @@ class Gateway:
     def _past_the_plan(self, minute: Minute, route: Route) -> Counter[str]:
         rates = route.workload.calm_rate, route.workload.incident_rate
         sent = minute.requests(route.function or route.method, *rates)
+        if route.waf_status:
+            return Counter(blocked=sent)
         if route.key is None:
             return Counter(served=sent)
         region, stage = minute.region, f"{self.api_id}:{self.stage}"
         key = _key(region, route.key)
         plans = region.state(Plans).plans_of(key["id"]) if key.get("enabled") else []
         if (plan := next((each for each in plans if stage in stages_of(each)), None)) is None:
-            return Counter(forbidden=sent)
+            is_required = self._requires_key(region, route.method)
+            return Counter(forbidden=sent) if is_required else Counter(served=sent)
         if "quota" in plan and _remaining(region, plan, key) <= 0:
             return Counter(quota=sent)
         verb, _, path = route.method.partition(" ")
         own = stages_of(plan)[stage].get("throttle", {}).get(f"{path}/{verb}")
-        if (throttle := own or plan.get("throttle")) is None:
-            return Counter(served=sent)
-        passed = count_admitted(sent, minute.seconds, throttle["rateLimit"], throttle["burstLimit"])
+        passed = sent
+        # A method's limit does not replace the plan's: a request must pass both.
+        for limit in filter(None, (own, plan.get("throttle"))):
+            passed = count_admitted(passed, minute.seconds, limit["rateLimit"], limit["burstLimit"])
         return Counter(served=passed, throttled=sent - passed)
+
+    def _requires_key(self, region: Region, method: str) -> bool:
+        if (api := region.state(RestApis).get(self.api_id)) is None:
+            route = region.state(V2Apis)[self.api_id].routes.get(method, {})
+            return bool(route.get("ApiKeyRequired"))
+        verb, _, path = method.partition(" ")
+        verbs = api.deployments[api.stages[self.stage]["deploymentId"]].get(path, {})
+        return bool((verbs.get(verb) or verbs.get("ANY", {})).get("apiKeyRequired"))
 
     def _emit_metrics(self, minute: Minute) -> None:
         if api := minute.region.state(RestApis).get(self.api_id):
@@ -129,6 +147,10 @@ class Gateway:
         for route, outcomes in self._outcomes.items():
             verb, _, path = route.method.partition(" ")
             context = {"httpMethod": verb, "resourcePath": path, "routeKey": route.method}
+            if route.source:
+                context["identity.sourceIp"] = route.source
+            if route.waf_status:
+                context["status"] = str(route.waf_status)
             if route.key and (key := _key(minute.region, route.key)):
                 context |= {"identity.apiKeyId": key["id"], "identity.apiKey": key["value"]}
             for outcome, times in outcomes.items():

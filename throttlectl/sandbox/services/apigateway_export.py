@@ -2,18 +2,28 @@
 
 from throttlectl.sandbox.call import Call, Json
 from throttlectl.sandbox.region import Region, mend
-from throttlectl.sandbox.services.apigateway_stages import RestApis, get_stage
+from throttlectl.sandbox.services.apigateway_stages import RestApis, get_stage, paged
 
 
 @mend("apigateway", "GetExport")
 def get_export(call: Call, region: Region) -> Json:
     deployment = get_stage(call, region)["deploymentId"]
-    resources = region.state(RestApis)[call.params["restApiId"]].deployments[deployment]
+    api = region.state(RestApis)[call.params["restApiId"]]
     paths = {}
-    for path, methods in resources.items():
+    for path, methods in api.deployments[deployment].items():
         if methods:
             paths[path] = {_verb(verb): _operation(method) for verb, method in methods.items()}
-    return {"body": {"swagger": "2.0", "paths": paths}}
+    schemes: Json = {name: {"type": "apiKey"} for name in api.authorizers}
+    if "authorizers" in call.params.get("parameters", {}).get("extensions", ""):
+        for name, authorizer in api.authorizers.items():
+            extension = {"type": "token", "authorizerUri": authorizer["authorizerUri"]}
+            schemes[name]["x-amazon-apigateway-authorizer"] = extension
+    return {"body": {"swagger": "2.0", "paths": paths, "securityDefinitions": schemes}}
+
+
+@mend("apigateway", "GetAuthorizers")
+def get_authorizers(call: Call, region: Region) -> Json:
+    return paged(list(region.state(RestApis)[call.params["restApiId"]].authorizers.values()), call)
 
 
 def _verb(verb: str) -> str:
@@ -22,4 +32,8 @@ def _verb(verb: str) -> str:
 
 def _operation(method: Json) -> Json:
     integration = method["methodIntegration"]
-    return {"x-amazon-apigateway-integration": integration | {"type": integration["type"].lower()}}
+    extension = integration | {"type": integration["type"].lower()}
+    operation: Json = {"x-amazon-apigateway-integration": extension}
+    if authorizer := method.get("authorizerId"):
+        operation["security"] = [{authorizer: []}]
+    return operation

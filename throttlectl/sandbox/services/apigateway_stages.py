@@ -53,6 +53,7 @@ class RestApi:
     """Each path's methods, by verb: the editable definition."""
     deployments: dict[str, dict[str, Json]] = field(default_factory=dict)
     stages: dict[str, Json] = field(default_factory=dict)
+    authorizers: dict[str, Json] = field(default_factory=dict)
 
     def deploy(self, stage: str | None) -> str:
         deployment = new_id(6)

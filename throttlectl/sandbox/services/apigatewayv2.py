@@ -19,6 +19,7 @@ class V2Api:
     """By route key."""
     integrations: dict[str, Json] = field(default_factory=dict)
     stages: dict[str, Json] = field(default_factory=dict)
+    authorizers: dict[str, Json] = field(default_factory=dict)
 
     @property
     def fresh_settings(self) -> Json:
@@ -62,6 +63,11 @@ def delete_api(call: Call, region: Region) -> Json:
 @mend("apigatewayv2", "GetRoutes")
 def get_routes(call: Call, region: Region) -> Json:
     return _listing(call, list(_api(call, region).routes.values()))
+
+
+@mend("apigatewayv2", "GetAuthorizers")
+def get_authorizers(call: Call, region: Region) -> Json:
+    return _listing(call, list(_api(call, region).authorizers.values()))
 
 
 @mend("apigatewayv2", "DeleteRoute")
