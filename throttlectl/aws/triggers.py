@@ -17,6 +17,12 @@ declare("lambda", "UpdateEventSourceMapping", on=MAPPINGS, writes=True, rates=SH
 
 LEAST_MAX_CONCURRENCY = 2
 MOST_MAX_CONCURRENCY = 1000
+CALLS_FOR_EACH_POLLER = 10
+"""A provisioned SQS poller drives up to this many invocations at once."""
+LEAST_POLLERS = 2
+MOST_POLLERS = 10_000
+MOST_BATCHES_PER_SHARD = 10
+_DEFAULT_MAX_POLLERS = 200
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,21 @@ class Trigger:
     """What the trigger reads within its source: a Kafka topic, a broker's queue or a collection."""
     is_pipe: bool = False
     """True for an EventBridge Pipe, whose `uuid` is the pipe's name."""
+    max_pollers: int | None = None
+    """The most provisioned pollers that it may have. None if it has none."""
+    min_pollers: int | None = None
+    batches_per_shard: int = 1
+    """A stream's parallelization factor."""
+    batching_seconds: int = 0
+    """How long it may hold items back to fill a batch."""
+
+    @property
+    def is_queue(self) -> bool:
+        return self.service == "sqs"
+
+    @property
+    def is_stream(self) -> bool:
+        return self.service in ("kinesis", "dynamodb")
 
     @property
     def target(self) -> str:
@@ -115,6 +136,7 @@ def _trigger(aws: Aws, mapping: Mapping[str, Any]) -> Trigger:
     function, qualifier = split_function_arn(mapping["FunctionArn"])
     record_age = mapping.get("MaximumRecordAgeInSeconds", -1)
     modified = mapping.get("LastModified")
+    pollers = mapping.get("ProvisionedPollerConfig") or {}
     return Trigger(
         uuid=mapping["UUID"],
         function=function,
@@ -122,12 +144,16 @@ def _trigger(aws: Aws, mapping: Mapping[str, Any]) -> Trigger:
         source_arn=mapping.get("EventSourceArn"),
         state=mapping["State"],
         max_concurrency=mapping.get("ScalingConfig", {}).get("MaximumConcurrency"),
-        provisioned_pollers=bool(mapping.get("ProvisionedPollerConfig")),
+        provisioned_pollers=bool(pollers),
         max_record_age_seconds=record_age if record_age > 0 else None,
         batch_size=mapping.get("BatchSize"),
         reports_batch_failures=bool(mapping.get("FunctionResponseTypes")),
         modified_at=modified.timestamp() if modified else None,
         topic=_topic(mapping),
+        max_pollers=pollers.get("MaximumPollers", _DEFAULT_MAX_POLLERS) if pollers else None,
+        min_pollers=pollers.get("MinimumPollers"),
+        batches_per_shard=mapping.get("ParallelizationFactor") or 1,
+        batching_seconds=mapping.get("MaximumBatchingWindowInSeconds") or 0,
     )
 
 
