@@ -51,7 +51,7 @@ class Gateway:
     """One stage, as a source of traffic.
 
     A request meets WAF first, and then its key's usage plan, whether or not the method requires a
-    key. There each route has buckets of its own. It then meets the stage, where each method has one.
+    key. There each route has its own buckets. It then meets the stage, where each method has one.
     """
 
     api_id: str
