@@ -13,6 +13,8 @@ from throttlectl.aws.pacing import sweeping
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import each
 
+SMALL_ACCOUNT = 50
+"""Up to this many functions, a sweep is one page of ListFunctions and one burst of GetFunction."""
 _WORKERS = 24
 
 

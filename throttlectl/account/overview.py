@@ -13,7 +13,9 @@ from throttlectl.account.activity import (
     lambda_metrics,
     read_activity,
 )
+from throttlectl.account.cap_bounds import CapBounds
 from throttlectl.account.model import Account
+from throttlectl.account.pool_holders import NOTICEABLE_SHARE, Holders
 from throttlectl.account.readings import (
     CLAIMED,
     CONCURRENCY,
@@ -33,6 +35,7 @@ BUSY_SHARE = 0.7
 FULL_SHARE = 0.9
 
 _CULPRIT_SHARE = 0.4
+_MOSTLY = 0.75
 _OF_NAMED_FUNCTIONS = (THROTTLES, INVOCATIONS, CONCURRENCY, TIME_SPENT, CALLS_TIMED)
 _OF_THEIR_ACCOUNT = (THROTTLES, INVOCATIONS, CONCURRENCY, CLAIMED, POOL_IN_USE)
 
@@ -67,6 +70,12 @@ class Overview:
     """If set, every metric is unknown rather than absent."""
     problems: Sequence[Failure] = ()
     """All that could not be read."""
+    holders: Holders | None = None
+    """Who holds the pool without running. `explain_pool` fills this and the next two."""
+    hog_bounds: CapBounds = field(default_factory=CapBounds)
+    """Those of `largest_uncapped`."""
+    victim_peaks: Mapping[str, float] = field(default_factory=dict)
+    """By starved function, its highest concurrency in two weeks, where that is known."""
 
     def function(self, name: str) -> FunctionActivity:
         return next(function for function in self.functions if function.name == name)
@@ -93,6 +102,36 @@ class Overview:
             if used is not None:
                 figures.append(max(0, size - used))
         return min(figures, default=None)
+
+    @property
+    def claim_gap(self) -> float:
+        """What is claimed, and neither reserved nor running: provisioned concurrency, as a rule."""
+        claimed = self.totals[CLAIMED]
+        running = self.totals[POOL_IN_USE] or self.totals[CONCURRENCY]
+        recent = [at for at in claimed if at >= series.now_start(self.window.now)]
+        if self.pool is None or not recent:
+            return 0
+        # The least of the minutes, since one that is still being counted shows too little running.
+        idle = min(claimed[at] - running.get(at, 0) for at in recent)
+        running_in_rows = sum(each.running or 0 for each in self.functions if each.uncapped)
+        gap = idle - self.pool.reserved - (0 if running else running_in_rows)
+        return gap if gap > NOTICEABLE_SHARE * self.pool.limit else 0
+
+    @property
+    def held(self) -> float:
+        """What is claimed whether or not anything runs."""
+        return self.claim_gap + (self.pool.reserved if self.pool else 0)
+
+    @property
+    def is_mostly_held(self) -> bool:
+        """Then whatever runs in the rest of the pool is short of room, and not to blame."""
+        return self.pool is not None and self.held > _MOSTLY * self.pool.limit
+
+    @property
+    def users_elsewhere(self) -> list[FunctionActivity]:
+        """Running here, yet not in Lambda's list: edge replicas, or functions just deleted."""
+        running = [each for each in self.functions if each.running and each.gone]
+        return sorted(running, key=lambda function: -(function.running or 0))
 
     @property
     def pool_is_full(self) -> bool:
@@ -129,7 +168,7 @@ class Overview:
     def largest_uncapped(self) -> FunctionActivity | None:
         """The function with no cap that holds much of the unreserved pool, if one does."""
         busiest = next((function for function in self.top_users if function.uncapped), None)
-        if busiest is None or self.pool is None:
+        if busiest is None or self.pool is None or self.is_mostly_held:
             return None
         holds_much = (busiest.running or 0) >= _CULPRIT_SHARE * self.pool.unreserved
         return busiest if holds_much else None

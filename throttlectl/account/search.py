@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from throttlectl.account.activity import FunctionActivity, lambda_metrics, read_activity
 from throttlectl.account.background import Background
-from throttlectl.account.fleet import Reserved, fleet
+from throttlectl.account.fleet import SMALL_ACCOUNT, Reserved, fleet
 from throttlectl.account.model import Account
 from throttlectl.account.overview import Overview
 from throttlectl.account.readings import (
@@ -20,6 +20,7 @@ from throttlectl.account.readings import (
     DROPPED,
     ERRORS,
     INVOCATIONS,
+    POOL_IN_USE,
     THROTTLES,
     Window,
 )
@@ -33,12 +34,11 @@ from throttlectl.common.parallel import attempt, spawn
 
 DEFAULT_MOST = 20
 OF_EACH_FUNCTION = (THROTTLES, INVOCATIONS, ERRORS, DROPPED, CONCURRENCY)
-OF_THE_ACCOUNT = lambda_metrics((THROTTLES, DROPPED, CONCURRENCY, CLAIMED))
+OF_THE_ACCOUNT = lambda_metrics((THROTTLES, DROPPED, CONCURRENCY, CLAIMED, POOL_IN_USE))
 
 # Metrics an hour, of which 100,000 cost $1. A look every 10 s at 20 functions takes 37,000 more.
 _BUDGETS = {THROTTLES: 25_000, DROPPED: 10_000, CONCURRENCY: 6_000}
 _RANKING_BUDGET = 60_000
-_SMALL_ACCOUNT = 50  # One page of ListFunctions, and one burst of GetFunction.
 _SWEEP_SECONDS = 60
 
 
@@ -119,7 +119,7 @@ class FunctionSearch:
         """Only a sweep finds a function that was stopped by other means, and that nothing calls."""
         if self._named or isinstance(pool, Failure):
             return None
-        if pool.function_count > _SMALL_ACCOUNT:
+        if pool.function_count > SMALL_ACCOUNT:
             self._swept = {}
         elif now - self._swept_at >= _SWEEP_SECONDS:
             swept = fleet(self._account).outcome()

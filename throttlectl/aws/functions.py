@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from throttlectl.aws.errors import Missing
@@ -52,6 +53,9 @@ class Function:
     durable: bool
     fits_edge: bool
     """The function uses nothing that Lambda@Edge forbids, so it could be running at the edge."""
+    memory_mb: int | None = None
+    modified_at: float | None = None
+    """When its code or configuration last changed. A reservation does not count."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +168,13 @@ def set_provisioned(aws: Aws, name: str, qualifier: str, amount: int | None) -> 
         )
 
 
+def _epoch(stamp: str | None) -> float | None:
+    try:
+        return datetime.fromisoformat(stamp or "").timestamp()
+    except ValueError:
+        return None
+
+
 def _function(aws: Aws, configuration: Mapping[str, Any]) -> Function:
     arn = configuration["FunctionArn"]
     aws.learn_account(arn)
@@ -182,4 +193,6 @@ def _function(aws: Aws, configuration: Mapping[str, Any]) -> Function:
         managed_instances=bool(configuration.get("CapacityProviderConfig")),
         durable=bool(configuration.get("DurableConfig")),
         fits_edge=has_edge_runtime and has_edge_timeout and not edge_forbids,
+        memory_mb=configuration.get("MemorySize"),
+        modified_at=_epoch(configuration.get("LastModified")),
     )

@@ -25,7 +25,7 @@ def advise(present: Present, findings: Sequence[Finding]) -> Remedy:
         if finding.remedies:
             best = finding.remedies[0]
             return replace(best, purpose=f"{finding.evidence} {best.purpose}")
-    if overview.problems or present.change_problems:
+    if overview.problems or present.change_problems or present.unread:
         return Remedy.of(
             aws, "Nothing that could be read is throttling. This keeps trying.", "tail"
         )

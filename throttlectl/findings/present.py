@@ -1,12 +1,13 @@
 """What the rules about now are given: the last five minutes, at a cost fit for any fleet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from throttlectl.account.model import Account
 from throttlectl.account.overview import Overview, aws_clock
+from throttlectl.account.pool_users import explain_pool
 from throttlectl.account.readings import Window
 from throttlectl.account.search import FunctionSearch
 from throttlectl.aws.alarms import Alarm
@@ -30,6 +31,8 @@ class Present:
     alarms: Sequence[Alarm] | Failure
     """Those that are firing, newest first: one that has fired for months is not the incident."""
     shedders: Shedders
+    unread: list[Failure] = field(default_factory=list)
+    """A rule adds here what it could not read, or raises it. Either makes `status` exit 5."""
 
     @property
     def aws(self) -> Aws:
@@ -48,6 +51,8 @@ def read_present(account: Account, table: str | None = None, config: Path | None
     window = Window(aws_clock(account.aws)())
     reading_changes = team_changes(account)
     overview = FunctionSearch(account).look(window, lambda: marks_of(changes_in_force(account)))
+    if overview.under_pressure:
+        overview = explain_pool(account, overview, overview.starved, hurry=True)
     in_play, change_problems = reading_changes.get()
     alarms = reading_alarms.outcome()
     if not isinstance(alarms, Failure):

@@ -18,8 +18,8 @@ def status(run: Run, table: TableOption = None, config: ConfigOption = None) -> 
     """
     from throttlectl.account.model import Account
     from throttlectl.cli.views.status_view import show_status
+    from throttlectl.findings.current import findings_now
     from throttlectl.findings.present import read_present
-    from throttlectl.findings.rules.now import findings_now
     from throttlectl.limits.tenants.tables import check_table_option
 
     check_table_option(table)

@@ -40,7 +40,8 @@ def show_status(run: Run, present: Present, findings: Sequence[Finding]) -> None
         problems.append(present.alarms)
     else:
         firing = present.alarms
-    problems += shedders.problems
+    problems += [*shedders.problems, *present.unread]
+    problems = list({str(problem): problem for problem in problems}.values())
     advice = advise(present, findings)
     document = frame_words.frame_document(frame) | {
         "alarms": None if firing is None else [_alarm_document(alarm) for alarm in firing],

@@ -9,7 +9,6 @@ stay open. During an incident a change should stay open, for someone to undo aft
 
 from throttlectl.findings.remedies.changes import take_back, wait_for_figures
 from throttlectl.findings.remedies.functions import (
-    for_full_pool,
     for_function_at_cap,
     for_stopped_function,
     for_trigger_over_cap,
@@ -32,6 +31,7 @@ from throttlectl.findings.remedies.handler import (
     for_tenant_at_limit,
 )
 from throttlectl.findings.remedies.numbers import round_up
+from throttlectl.findings.remedies.pool import for_full_pool
 
 __all__ = [
     "for_blocked_stage",

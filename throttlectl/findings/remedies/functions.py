@@ -1,11 +1,8 @@
-"""Remedies for functions and the account's pool."""
+"""Remedies for one function's cap, and for the account's limit."""
 
 import math
-from typing import TYPE_CHECKING
 
-from throttlectl.account.activity import FunctionActivity
 from throttlectl.account.overview import Overview
-from throttlectl.account.readings import CONCURRENCY, THROTTLES
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.quotas import LAMBDA_CONCURRENCY
 from throttlectl.aws.session import Aws
@@ -14,56 +11,11 @@ from throttlectl.changes.records import Entry
 from throttlectl.common.errors import Failure
 from throttlectl.findings.finding import Remedy
 from throttlectl.findings.remedies.changes import take_back
-from throttlectl.findings.remedies.numbers import MARGIN, request_quota, round_down, round_up
-
-if TYPE_CHECKING:
-    pass
+from throttlectl.findings.remedies.numbers import MARGIN, request_quota, round_up
 
 _ALWAYS_SPARE = 0.1
 """A larger cap may take this share of the unreserved pool. Beyond that it takes only what idles."""
 _ROOM_TO_GROW = 1.25
-
-
-def for_full_pool(
-    aws: Aws, users: Overview, victim: FunctionActivity | None = None, least_limit: float = 0
-) -> list[Remedy]:
-    """`users` holds the busiest functions, as `find_pool_users` and a search both give them.
-
-    `victim` is a starved function worth protecting. `least_limit` is as for `raise_account_limit`.
-    """
-    pool = users.pool
-    hog = users.largest_uncapped if victim else users.culprit
-    is_hurting = victim or (users.totals.has(THROTTLES) and not users.pool_has_room)
-    remedies = []
-    if pool and hog and is_hurting:
-        remedies += _rein_in(aws, pool, hog)
-    elif hog:
-        purpose = f"Nobody is starved yet. See what feeds {hog.name}."
-        remedies.append(Remedy.of(aws, purpose, "concurrency show", hog.name))
-    elif users.beyond(CONCURRENCY).unaccounted:
-        purpose = "A function that CloudWatch does not list yet is using the pool. This finds it."
-        remedies.append(Remedy.of(aws, purpose, "tail"))
-    elif pool and pool.reserved > pool.unreserved:
-        remedies.append(_list_reservations(aws, "Reservations claim most of the pool."))
-    if pool is None:
-        return remedies
-    if victim and victim.needed and not (hog and hog.name == victim.name):
-        cap = round_up(MARGIN * victim.needed)
-        if cap <= min(pool.reservable, pool.unreserved / 2):
-            purpose = f"Give {victim.name} a reservation, which no other function can take."
-            remedies.append(Remedy.of(aws, purpose, "concurrency set", victim.name, cap))
-    return [*remedies, raise_account_limit(aws, pool, least_limit)]
-
-
-def _rein_in(aws: Aws, pool: Pool, hog: FunctionActivity) -> list[Remedy]:
-    """A kill never comes first: metrics cannot tell harmful work from too much good work."""
-    kill = Remedy.of(aws, f"If {hog.name}'s work does harm, stop it.", "kill", hog.name)
-    cap = round_down(min(pool.reservable, (hog.running or 0) / 2))
-    if not cap:
-        look = f"No cap fits in this account. See what feeds {hog.name}, and slow that."
-        return [Remedy.of(aws, look, "concurrency show", hog.name), kill]
-    purpose = f"Cap {hog.name}, which frees the pool for the others."
-    return [Remedy.of(aws, purpose, "concurrency set", hog.name, cap), kill]
 
 
 def for_function_at_cap(
@@ -92,12 +44,14 @@ def for_function_at_cap(
         idle = pool.unreserved if overview.pool_free is None else overview.pool_free
         spare = min(pool.reservable, int(max(idle, _ALWAYS_SPARE * pool.unreserved)))
         if not spare:
-            look = _list_reservations(aws, "The account can reserve no more.")
+            look = list_reservations(aws, "The account can reserve no more.")
             return [*remedies, look, raise_account_limit(aws, pool)]
         if wanted > cap + spare:
             purpose = f"{name} needs about {wanted:,}. If what it calls can take more, give it "
             purpose += "what the pool can spare."
             wanted = cap + spare
+        if wanted - cap > idle:
+            purpose += " The pool is full, so this takes from functions that have no cap."
     return [*remedies, Remedy.of(aws, purpose, "concurrency set", name, wanted, keep=keep)]
 
 
@@ -145,5 +99,5 @@ def raise_account_limit(aws: Aws, pool: Pool, least: float = 0) -> Remedy:
     return request_quota(aws, LAMBDA_CONCURRENCY, 1000 * thousands)
 
 
-def _list_reservations(aws: Aws, because: str) -> Remedy:
+def list_reservations(aws: Aws, because: str) -> Remedy:
     return Remedy.of(aws, f"{because} See who holds the reservations.", "concurrency list")

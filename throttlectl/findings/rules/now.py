@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from throttlectl.account.activity import FunctionActivity
 from throttlectl.account.overview import BUSY_SHARE, Overview
+from throttlectl.account.pool_users import pool_words
 from throttlectl.account.readings import CLAIMED, CONCURRENCY, DROPPED, THROTTLES
 from throttlectl.account.series import NOW_MINUTES, now_start
 from throttlectl.aws.alarms import Alarm
 from throttlectl.common.errors import Failure
 from throttlectl.common.text import count
 from throttlectl.findings import remedies
-from throttlectl.findings.finding import RANK, Finding, Remedy, Severity
+from throttlectl.findings.finding import Finding, Remedy, Severity
 from throttlectl.findings.marks import origin_of_stop
 from throttlectl.findings.overrides import overridden_changes
 from throttlectl.findings.present import Present
@@ -28,7 +29,10 @@ NOW_RULES: list[NowRule] = []
 
 
 def about_now(rule: NowRule) -> NowRule:
-    """Have `status` run this rule. Among findings of one severity, an earlier rule's come first."""
+    """Have `status` run this rule. Among findings of one severity, an earlier rule's come first.
+
+    A rule may live in any module that findings/current.py imports.
+    """
     NOW_RULES.append(rule)
     return rule
 
@@ -48,7 +52,10 @@ def pool_starving(present: Present) -> Iterator[Finding]:
     evidence = "Functions are throttled because the pool is full."
     if overview.culprit:
         evidence += " Its top user has no cap."
-    found = remedies.for_full_pool(present.aws, overview, (victims or starved)[0])
+    elif held_by := pool_words(overview):
+        evidence += f" {held_by}"
+    victim = (victims or starved)[0]
+    found = remedies.for_full_pool(present.aws, overview, victim, changes=present.changes)
     if draining := _draining(present):
         found = [remedies.wait_for_figures(present.aws, draining.name)]
     yield Finding("pool-claimed", "critical", _ACCOUNT, evidence, found, _claimed(overview))
@@ -165,7 +172,9 @@ def pool_filling(present: Present) -> Iterator[Finding]:
     if overview.culprit:
         evidence += " One function with no cap is filling the pool."
         severity = "warning"
-    found = remedies.for_full_pool(present.aws, overview)
+    elif held_by := pool_words(overview):
+        evidence += f" {held_by}"
+    found = remedies.for_full_pool(present.aws, overview, changes=present.changes)
     if draining := _draining(present):
         found = [remedies.wait_for_figures(present.aws, draining.name)]
     yield Finding("pool-claimed", severity, _ACCOUNT, evidence, found, _claimed(overview))
@@ -182,15 +191,10 @@ def alarm_firing(present: Present) -> Iterator[Finding]:
             yield Finding("alarm-firing", "warning", alarm.name, evidence, [look])
 
 
-def findings_now(present: Present) -> list[Finding]:
-    """Worst first."""
-    found = [finding for rule in NOW_RULES for finding in rule(present)]
-    return sorted(found, key=lambda finding: -RANK[finding.severity])
-
-
 def _starved_by_pool(overview: Overview) -> list[FunctionActivity]:
     """Without the account's gauge the pool seems to have no room, so more evidence is needed."""
-    if overview.pool_is_full or overview.culprit or overview.beyond(CONCURRENCY).unaccounted:
+    is_filled = overview.pool_is_full or overview.culprit or overview.is_mostly_held
+    if is_filled or overview.beyond(CONCURRENCY).unaccounted:
         return overview.starved
     return []
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from throttlectl.account.overview import look_at
-from throttlectl.account.pool_users import find_pool_users
+from throttlectl.account.pool_users import explain_pool, find_pool_users, pool_words
 from throttlectl.aws.functions import Pool
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import attempt
@@ -56,14 +56,22 @@ def pool_reserved(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _relieve_pool(evidence: Evidence, pool: Pool, least_limit: float) -> tuple[str, list[Remedy]]:
-    """If one function is filling the pool at this moment, the advice is what `status` gives."""
+    """If something is filling the pool at this moment, the advice is what `status` gives."""
+    advice = "Rule out a runaway before you ask for more."
+    ask_for_more = [remedies.raise_account_limit(evidence.aws, pool, least_limit)]
     present = look_at(evidence.account, [], evidence.now)
     if present.under_pressure:
         users = attempt(find_pool_users, evidence.account, present)
-        if isinstance(users, Failure):
-            evidence.note_unread("who uses the pool", users)
-        elif hog := users.largest_uncapped:
-            advice = f"{hog.name} has no cap, and is filling the pool now."
-            return advice, remedies.for_full_pool(evidence.aws, users, least_limit=least_limit)
-    advice = "Rule out a runaway before you ask for more."
-    return advice, [remedies.raise_account_limit(evidence.aws, pool, least_limit)]
+    else:
+        users = explain_pool(evidence.account, present, [])
+    if isinstance(users, Failure):
+        evidence.note_unread("who uses the pool", users)
+        return advice, ask_for_more
+    if users.holders and users.holders.problem:
+        evidence.note_unread("what holds the pool", users.holders.problem)
+    changes = [change for change in evidence.changes if change.open_entries]
+    fixes = remedies.for_full_pool(evidence.aws, users, least_limit=least_limit, changes=changes)
+    if hog := users.largest_uncapped:
+        return f"{hog.name} has no cap, and is filling the pool now.", fixes
+    is_provisioned = users.holders and users.holders.provisioned
+    return pool_words(users) or advice, fixes if is_provisioned else ask_for_more

@@ -1,9 +1,12 @@
 """Change sets for a function's reserved and provisioned concurrency, short of a kill."""
 
+from throttlectl.account.fact import Fact
 from throttlectl.account.function_names import FunctionName, explaining_absence
 from throttlectl.account.model import LOOKUP_SECONDS, Account
+from throttlectl.account.series import NOW_MINUTES, peak
 from throttlectl.aws.errors import Missing
 from throttlectl.aws.functions import Pool
+from throttlectl.aws.metrics import Metric, Series, lambda_metric
 from throttlectl.changes.change_set import ChangeSet, Step
 from throttlectl.changes.log import ChangeLog
 from throttlectl.common.errors import Failure, NotFound, Refused, UsageError
@@ -11,6 +14,8 @@ from throttlectl.limits.brakes.guard import guard_steps
 from throttlectl.limits.functions.reservations import confirmed_reservation
 from throttlectl.limits.functions.settings import Provisioned, Reservation
 from throttlectl.limits.triggers.following import follow_cap
+
+_CLAIMED = lambda_metric("ClaimedAccountConcurrency", "Maximum")
 
 
 def plan_reservation(
@@ -27,6 +32,7 @@ def plan_reservation(
         account.provisioned(name)
         account.pool()
         account.pipes()
+        _ask_for_use(account, name)
     with explaining_absence(aws, name):
         reserved = confirmed_reservation(account, name, LOOKUP_SECONDS)
     if function.qualifier:
@@ -52,6 +58,8 @@ def plan_reservation(
         # Try it before the triggers are touched.
         change_set.steps.remove(step)
         change_set.steps.insert(0, step)
+    elif step and cap and isinstance(pool, Pool):
+        _warn_of_full_pool(account, step, pool, change_set)
     return change_set
 
 
@@ -115,6 +123,33 @@ def _check_that_a_cap_applies(account: Account, name: str, cap: int, change_set:
             f"{name} has {total} provisioned, and AWS allows no reservation below that. "
             "Lower it first:",
             Provisioned(name, largest).command(account.aws, lowered),
+        )
+
+
+def _ask_for_use(account: Account, name: str) -> Fact[dict[Metric, Series]]:
+    return account.series((_CLAIMED, _running(name)), 60 * NOW_MINUTES)
+
+
+def _running(name: str) -> Metric:
+    return lambda_metric("ConcurrentExecutions", "Maximum", name)
+
+
+def _warn_of_full_pool(account: Account, step: Step, pool: Pool, change_set: ChangeSet) -> None:
+    """AWS grants a reservation from what is unreserved, even while other functions run there."""
+    name = step.lane
+    if step.before is not None and step.after <= step.before:
+        return
+    use = _ask_for_use(account, name).outcome_within(LOOKUP_SECONDS)
+    if isinstance(use, Failure) or not use[_CLAIMED]:
+        return
+    # A function with no reservation takes along the part of the pool that it is running in.
+    has = (peak(use[_running(name)]) or 0) if step.before is None else step.before
+    idle = max(0, pool.limit - max(use[_CLAIMED].values()))
+    if step.after - has > idle:
+        change_set.warn(
+            f"This takes {step.after - has:,.0f} more from the pool, and only {idle:,.0f} of that "
+            "is idle. Functions with no cap will be throttled more. See who is using it:",
+            account.aws.command("status"),
         )
 
 
