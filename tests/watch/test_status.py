@@ -66,9 +66,9 @@ def test_a_runaway_that_is_not_listed_is_not_blamed_on_its_victim(cli, sandbox):
 def test_no_data_is_not_called_healthy(cli, sandbox):
     sandbox.build.function("api")
     publish(sandbox, "ConcurrentExecutions", {"api": [3]})
-    assert "Throttling: no data" in cli("status").out
+    assert "Lambda throttling: no data" in cli("status").out
     publish(sandbox, "Throttles", {"api": [0]})
-    assert "Throttling: none" in cli("status").out
+    assert "Lambda throttling: none" in cli("status").out
     assert next_command(cli) == "stage list"
 
 

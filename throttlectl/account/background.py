@@ -21,11 +21,11 @@ class Background(Generic[R]):
         self._seconds = 0.0
         self._started_at: float | None = None
 
-    def start(self, now: float, read: Callable[[], R]) -> None:
-        """Does nothing while the last read is running, or resting."""
+    def start(self, now: float, read: Callable[[], R]) -> bool:
+        """Does nothing, and gives False, while the last read is running or resting."""
         resting = self._started_at and now - self._started_at < _REST_FACTOR * self._seconds
         if self._running or resting:
-            return
+            return False
 
         def timed() -> R:
             began = time.monotonic()
@@ -35,6 +35,7 @@ class Background(Generic[R]):
                 self._seconds = time.monotonic() - began
 
         self._started_at, self._running = now, spawn(timed)
+        return True
 
     def forget(self) -> None:
         """Drop a finished read, and end the rest."""

@@ -25,6 +25,7 @@ from throttlectl.account.readings import (
     Readings,
     Window,
 )
+from throttlectl.account.runaways import Runaways
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
@@ -70,6 +71,8 @@ class Overview:
     """If set, every metric is unknown rather than absent."""
     problems: Sequence[Failure] = ()
     """All that could not be read."""
+    runaways: Runaways = field(default_factory=Runaways)
+    """Only a search looks for these."""
     holders: Holders | None = None
     """Who holds the pool without running. `explain_pool` fills this and the next two."""
     hog_bounds: CapBounds = field(default_factory=CapBounds)

@@ -24,9 +24,11 @@ from throttlectl.account.readings import (
     THROTTLES,
     Window,
 )
+from throttlectl.account.runaways import Runaways, RunawaySearch
 from throttlectl.account.scan import CHEAP_TO_LIST, Scan
 from throttlectl.account.scanner import Scanner
 from throttlectl.account.selection import choose_functions
+from throttlectl.account.series import recent_total
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.pacing import sweeping
 from throttlectl.common.errors import Failure
@@ -48,6 +50,8 @@ class Marks:
 
     changed: Sequence[str] = ()
     killed: Sequence[str] = ()
+    behind: Sequence[str] = ()
+    """Those with a backlog, worst first."""
 
 
 class FunctionSearch:
@@ -78,6 +82,8 @@ class FunctionSearch:
             if metric == CONCURRENCY or not named
         ]
         self._tracking_down = Background[dict[str, Scan] | Failure]()
+        self._runaway_search = RunawaySearch(account, named)
+        self._runaways = Runaways()
         self._swept: Mapping[str, Reserved] = {}
         self._swept_at = 0.0
 
@@ -88,6 +94,7 @@ class FunctionSearch:
         """
         reading_pool = self._account.pool()
         sweeping_small = spawn(lambda: self._sweep_if_small(reading_pool.outcome(), window.now))
+        counting_calls = spawn(self._runaway_search.count_calls, window.now)
         read = read_activity(
             self._account, window, self._followed, OF_EACH_FUNCTION, [OF_THE_ACCOUNT]
         )
@@ -108,12 +115,28 @@ class FunctionSearch:
         if late_scans and not isinstance(late_scans, Failure):
             found = self._follow(found, late_scans, marks)
         if found.metrics_error is None:
+            found = self._add_runaways(found, counting_calls.result(), marks)
+        if found.metrics_error is None:
             self._is_first = False
         return self._finish(found, marks, [pool, sweep_problem, late_scans])
 
     def hourly_scan_requests(self, overview: Overview, interval: float) -> float:
         """The metrics an hour that the scans would ask for, if things stay as they are."""
-        return sum(each.hourly_requests(interval) for each in self._wanted_scanners(overview))
+        scans = sum(each.hourly_requests(interval) for each in self._wanted_scanners(overview))
+        return scans + self._runaway_search.hourly_requests
+
+    def _add_runaways(
+        self, found: Overview, counted: Mapping[str, float] | Failure, marks: Marks
+    ) -> Overview:
+        now = found.window.now
+        calls = {
+            function.name: recent_total(function.readings[INVOCATIONS], now) or 0
+            for function in found.functions
+        }
+        self._runaways = self._runaway_search.judge(now, counted, calls)
+        if any(name not in calls for name in self._runaways.names):
+            found = self._follow(found, {}, marks)
+        return replace(found, runaways=self._runaways)
 
     def _sweep_if_small(self, pool: Pool | Failure, now: float) -> Failure | None:
         """Only a sweep finds a function that was stopped by other means, and that nothing calls."""
@@ -161,6 +184,7 @@ class FunctionSearch:
             scans,
             named=self._named,
             marked=list(dict.fromkeys([*self._stopped(found, marks), *marks.changed])),
+            flagged=[*self._runaways.names, *marks.behind],
             idle=idle,
             most=self._most,
         )
@@ -206,10 +230,11 @@ class FunctionSearch:
     def _finish(self, found: Overview, marks: Marks, outcomes: Sequence[object]) -> Overview:
         """`outcomes` are the results of this look's other reads, of which some may be failures."""
         functions = sorted(found.functions, key=lambda function: function.name)
-        functions.sort(key=lambda function: _trouble(function, marks), reverse=True)
+        functions.sort(key=lambda function: _trouble(function, marks, found.runaways), reverse=True)
         outcomes = [
             found.metrics_error,
             *outcomes,
+            *found.runaways.problems,
             *(scanner.problem for scanner in self._scanners),
             *(function.error for function in functions),
         ]
@@ -226,7 +251,7 @@ class FunctionSearch:
         )
 
 
-def _trouble(function: FunctionActivity, marks: Marks) -> tuple[float, ...]:
+def _trouble(function: FunctionActivity, marks: Marks, runaways: Runaways) -> tuple[float, ...]:
     """Sorts the worst function highest."""
     readings = function.readings
     throttles_now, throttles_earlier = readings.rank(THROTTLES)
@@ -234,6 +259,8 @@ def _trouble(function: FunctionActivity, marks: Marks) -> tuple[float, ...]:
     return (
         throttles_now,
         drops_now,
+        function.name in runaways.names,
+        function.name in marks.behind,
         function.stopped,
         function.name in marks.changed,
         readings.total(THROTTLES) or 0,

@@ -15,13 +15,14 @@ def choose_functions(
     *,
     named: Sequence[str],
     marked: Sequence[str],
+    flagged: Sequence[str],
     idle: Iterable[str],
     most: int,
 ) -> list[str]:
     """From those followed so far, and what `scans` have just found.
 
-    The top consumers and the `marked` (stopped, or with an open change) have places of their
-    own, so that hundreds of victims cannot crowd out the culprit.
+    The top consumers, the `marked` (stopped, or with an open change) and the `flagged` (looping,
+    surging or behind) have places of their own, so that hundreds of victims cannot crowd them out.
     """
 
     def ranked(metric: str) -> tuple[list[str], list[str]]:
@@ -41,11 +42,13 @@ def choose_functions(
     dropping, dropped = ranked(DROPPED)
     by_priority = [
         *throttling[:1],
+        *flagged[:_SURE_PLACES],
         *busy[: 2 * _SURE_PLACES],
         *marked[: max(1, most // 4)],
         *dropping[:_SURE_PLACES],
         *throttling,
         *dropping,
+        *flagged,
         *marked,
         *throttled,
         *dropped,

@@ -5,8 +5,9 @@ from throttlectl.findings.finding import RANK, Finding
 from throttlectl.findings.present import Present
 
 # Importing a module of rules adds them to NOW_RULES. Anyone may add a module here.
-from throttlectl.findings.rules import (
+from throttlectl.findings.rules import (  # noqa: F401
     now,
+    runaways,
 )
 
 

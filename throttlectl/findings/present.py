@@ -1,15 +1,16 @@
 """What the rules about now are given: the last five minutes, at a cost fit for any fleet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from throttlectl.account.backlogs import Backlogs, account_backlogs
 from throttlectl.account.model import Account
 from throttlectl.account.overview import Overview, aws_clock
 from throttlectl.account.pool_users import explain_pool
 from throttlectl.account.readings import Window
-from throttlectl.account.search import FunctionSearch
+from throttlectl.account.search import FunctionSearch, Marks
 from throttlectl.aws.alarms import Alarm
 from throttlectl.aws.session import Aws
 from throttlectl.changes.records import Change, Entry
@@ -38,6 +39,10 @@ class Present:
     def aws(self) -> Aws:
         return self.account.aws
 
+    @property
+    def backlogs(self) -> Backlogs:
+        return account_backlogs(self.account, self.overview.stopped).get()
+
     @cached_property
     def reservations_set(self) -> dict[str, Entry]:
         """By function, the open step that set the reservation which it has now."""
@@ -46,11 +51,17 @@ class Present:
 
 def read_present(account: Account, table: str | None = None, config: Path | None = None) -> Present:
     """Whatever can be read. Raises only if neither CloudWatch nor Lambda answers."""
+    reading_backlogs = account_backlogs(account)
     reading_alarms = account.alarms(firing=True)
     reading_shedders = shedders_of(account, table, config)
     window = Window(aws_clock(account.aws)())
     reading_changes = team_changes(account)
-    overview = FunctionSearch(account).look(window, lambda: marks_of(changes_in_force(account)))
+
+    def read_marks() -> Marks:
+        marks = marks_of(changes_in_force(account))
+        return replace(marks, behind=reading_backlogs.get().behind)
+
+    overview = FunctionSearch(account).look(window, read_marks)
     if overview.under_pressure:
         overview = explain_pool(account, overview, overview.starved, hurry=True)
     in_play, change_problems = reading_changes.get()

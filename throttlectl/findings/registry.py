@@ -28,6 +28,8 @@ RULES = {
     "events-dropped": Rule("lambda-throttles", is_about_now=True),
     "stream-expiring": Rule("forgotten-kill"),
     "pool-claimed": Rule("pool-full", is_about_now=True),
+    "recursive-loop": Rule("runaway-function", is_about_now=True),
+    "function-surging": Rule("runaway-function", is_about_now=True),
     "pool-reserved": Rule("pool-full"),
     "function-at-cap": Rule("lambda-throttles", is_about_now=True),
     "trigger-over-cap": Rule("lambda-throttles"),

@@ -19,6 +19,7 @@ from throttlectl.findings.rules import (  # noqa: F401
     gateway,
     leftovers,
     pool,
+    runaways,
     triggers,
 )
 from throttlectl.findings.section import AuditSection, Waiver

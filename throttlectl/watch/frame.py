@@ -7,8 +7,11 @@ from typing import Any, Self
 
 from throttlectl.account import series
 from throttlectl.account.activity import FunctionActivity
+from throttlectl.account.backlogs import Backlogs
+from throttlectl.account.lag import FunctionLag
 from throttlectl.account.overview import Overview
 from throttlectl.account.readings import THROTTLES, Readings
+from throttlectl.account.unread import by_cause
 from throttlectl.changes.records import Change
 from throttlectl.common.errors import Failure
 from throttlectl.findings.marks import marks_of
@@ -24,6 +27,8 @@ class Frame(Overview):
     """The open ones, oldest first. None until they have been read."""
     last_minutes: series.Points = field(default_factory=dict)
     """The account's throttles by the minute, if the window's periods are longer than that."""
+    backlogs: Backlogs | None = None
+    """None until they have been read."""
     dollars_per_hour: float = 0
 
     @classmethod
@@ -32,13 +37,21 @@ class Frame(Overview):
         overview: Overview,
         changes: Sequence[Change] | None,
         problems: Sequence[Failure],
+        backlogs: Backlogs | None,
         **more: Any,
     ) -> Self:
         """`problems` are from reading what the frame adds. Any of them may have hidden a change."""
         shared = {name: getattr(overview, name) for name in Overview.__dataclass_fields__}
-        distinct = {str(problem): problem for problem in (*overview.problems, *problems)}
+        # Without any metrics, that one failure says it all.
+        unread = by_cause(backlogs.unread) if backlogs and not overview.metrics_error else []
+        distinct = {str(problem): problem for problem in (*overview.problems, *problems, *unread)}
         shared["problems"] = list(distinct.values())
-        return cls(**shared, changes=None if problems and not changes else changes, **more)
+        known_changes = None if problems and not changes else changes
+        return cls(**shared, changes=known_changes, backlogs=backlogs, **more)
+
+    def lag_of(self, name: str) -> FunctionLag | None:
+        """None if nothing is known to have waited long."""
+        return self.backlogs.of(name) if self.backlogs else None
 
     @property
     def rows(self) -> list[FunctionActivity]:

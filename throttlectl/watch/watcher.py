@@ -2,7 +2,7 @@
 
 What goes stale at once is read for every frame: the pool, and the series and reservations of the
 rows. The rest keeps its own pace. The search scans other functions on a budget, and the open
-changes are read in the background, with a rest between reads.
+changes and backlogs are read in the background, with a rest between reads.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from throttlectl.account import series
 from throttlectl.account.activity import MetricGroup, read_activity
 from throttlectl.account.background import Background
+from throttlectl.account.backlogs import account_backlogs
 from throttlectl.account.model import Account
 from throttlectl.account.overview import Overview, aws_clock
 from throttlectl.account.readings import THROTTLES, Window
@@ -24,6 +25,7 @@ from throttlectl.changes.records import Change
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import spawn
 from throttlectl.findings.marks import marks_of
+from throttlectl.watch.backlog_watch import BacklogWatch
 from throttlectl.watch.frame import Frame
 
 DEFAULT_ROWS = DEFAULT_MOST
@@ -53,6 +55,8 @@ class Watcher:
         self._patience = None if watch.interval is None else _PATIENCE_SECONDS
         self._search = FunctionSearch(self._account, watch.named, watch.rows, self._patience)
         self._reading_changes = Background[tuple[list[Change], list[Failure]]]()
+        self._backlogs = BacklogWatch(self._account)
+        self._stopped: Sequence[str] = ()
         self._changes: list[Change] | None = None
         self._change_problems: list[Failure] = []
 
@@ -61,8 +65,13 @@ class Watcher:
         self._account.refresh()
         window, stages = Window(self.clock(), self._watch.minutes), self._watch.stages
         self._reading_changes.start(window.now, self._read_changes)
+        self._backlogs.start(window.now, self._stopped)
         reading_stages = spawn(read_activity, self._account, window, (), (), [*stages.values()])
         overview = self._search.look(window, self._collect_marks)
+        self._stopped = overview.stopped
+        if self._patience is None:
+            # No later frame will look at the streams of the functions just found to be stopped.
+            self._backlogs.latest = account_backlogs(self._account, overview.stopped).get()
         of_stages = reading_stages.result()
         if of_stages.error and not overview.metrics_error:
             problems = [of_stages.error, *overview.problems]
@@ -71,6 +80,7 @@ class Watcher:
             overview,
             self._changes,
             self._change_problems,
+            self._backlogs.collect(0),
             named=self._watch.named,
             stages=dict(zip(stages, of_stages.others, strict=True)),
             last_minutes=self._read_last_minutes(overview),
@@ -80,6 +90,7 @@ class Watcher:
     def start_afresh(self) -> None:
         """Call this after an outage, so that the outage's errors do not outlast it."""
         self._reading_changes.forget()
+        self._backlogs.start_afresh()
 
     def _read_changes(self) -> tuple[list[Change], list[Failure]]:
         # Someone is waiting for the first read. The later ones can give way to a kill.
@@ -89,7 +100,8 @@ class Watcher:
     def _collect_marks(self) -> Marks:
         if read := self._reading_changes.collect(self._patience):
             self._changes, self._change_problems = read
-        return marks_of(self._changes or ())
+        backlogs = self._backlogs.collect(self._patience if self._backlogs.latest is None else 0)
+        return replace(marks_of(self._changes or ()), behind=backlogs.behind if backlogs else ())
 
     def _read_last_minutes(self, overview: Overview) -> series.Points:
         """A long period does not show how old its newest data is, so that takes one more read."""
@@ -108,4 +120,5 @@ class Watcher:
         each_frame += sum(len(group) for group in self._watch.stages.values())
         if overview.window.period > 60:
             each_frame += 1
-        return each_frame * 3600 / interval + self._search.hourly_scan_requests(overview, interval)
+        scans = self._search.hourly_scan_requests(overview, interval)
+        return each_frame * 3600 / interval + scans + self._backlogs.hourly_requests

@@ -11,7 +11,9 @@ app = new_app()
 
 @command(app, "status", "reads", "status", "status --table rate-limits -o json")
 def status(run: Run, table: TableOption = None, config: ConfigOption = None) -> None:
-    """Show what is throttling now, who is using the pool, alarms, open changes, and what to run.
+    """Show what is wrong now, worst first, and what to run.
+
+    It covers throttles, the pool, backlogs, surges, loops, APIs, alarms and open changes.
 
     With a counter table, given or configured, it also says whether handlers are shedding load.
     It exits 0 however bad things are, and 5 if some part could not be read.

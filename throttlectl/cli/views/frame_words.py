@@ -4,6 +4,7 @@ from typing import Any
 
 from throttlectl.account import series
 from throttlectl.account.activity import FunctionActivity
+from throttlectl.account.lag import FunctionLag
 from throttlectl.account.overview import BUSY_SHARE, Remainder
 from throttlectl.account.readings import (
     CLAIMED,
@@ -13,9 +14,10 @@ from throttlectl.account.readings import (
     INVOCATIONS,
     THROTTLES,
 )
+from throttlectl.account.surges import Surge
 from throttlectl.cli.views.history_report import change_document
 from throttlectl.common.errors import Tone
-from throttlectl.common.text import count, iso, percent, span
+from throttlectl.common.text import count, iso, listing, percent, span
 from throttlectl.output.blocks import UNKNOWN, Cell, Table, Value
 from throttlectl.output.live_parts import Span
 from throttlectl.watch.frame import Frame
@@ -27,13 +29,17 @@ def state(frame: Frame, row: FunctionActivity) -> Span:
     """One word, so that nothing rests on colour."""
     readings, culprit = row.readings, frame.culprit
     throttled = series.last_happened(readings[THROTTLES])
+    lag = frame.lag_of(row.name)
     cases: list[tuple[object, str, Tone]] = [
         (row.stopped, "STOPPED", "bad"),
         (frame.metrics_error, "unknown", "warning"),
         (culprit and culprit.name == row.name, "TOP USER", "bad"),
         (row.throttling and row.at_cap, "AT CAP", "bad"),
         (row.throttling, "THROTTLED", "bad"),
+        (row.name in frame.runaways.loops, "LOOP", "bad"),
         (row.dropping, "DROPPING", "bad"),
+        (frame.runaways.surge_of(row.name), "SURGE", "bad"),
+        (lag and lag.is_behind, "BEHIND", "bad"),
         (row.gone, "deleted", "quiet"),
         (row.recovered, "recovered", "good"),
         (throttled, "earlier", "warning"),
@@ -72,6 +78,45 @@ def top_user_words(frame: Frame, most: int = 3) -> str:
         return text
 
     return ", ".join(map(describe, frame.top_users[:most]))
+
+
+def runaway_words(frame: Frame) -> list[str]:
+    """A line for loops and one for surges, if there are any."""
+
+    def describe(surge: Surge) -> str:
+        size = f"{surge.times_usual:,.0f}x its usual" if surge.times_usual else "new"
+        return f"{surge.name} ({size}, about ${surge.dollars_an_hour:,.2f} an hour)"
+
+    loops = [
+        f"{name or 'a function not yet listed'} ({count(round(drops), 'call')} dropped)"
+        for name, drops in frame.runaways.loops.items()
+    ]
+    surges = [describe(surge) for surge in frame.runaways.surges]
+    lines = (("Looping", loops), ("Surging", surges))
+    return [f"{title}: {listing(items, 2)}." for title, items in lines if items]
+
+
+def backlog_words(frame: Frame) -> list[str]:
+    """A line for the functions that are behind, if any is."""
+
+    def describe(name: str) -> str:
+        lag = frame.lag_of(name) or FunctionLag(())
+        parts = [f"{lag.waiting:,} waiting"] if lag.waiting else []
+        parts.append(f"oldest {span(lag.oldest_seconds or 0)}")
+        if lag.loses_data_at is not None:
+            left = lag.loses_data_at - frame.window.now
+            parts.append(f"expires in {span(left)}" if left > 0 else "expiring now")
+        return f"{name} ({', '.join(parts)})"
+
+    behind = frame.backlogs.behind if frame.backlogs else []
+    shown = [describe(name) for name in behind if name in frame.named or not frame.named]
+    return [f"Behind: {listing(shown, 2)}."] if shown else []
+
+
+def unchecked_backlogs(frame: Frame) -> list[str]:
+    """What the role may not read. That is told, and changes no exit code."""
+    refused = frame.backlogs.refused if frame.backlogs and not frame.metrics_error else []
+    return [f"Not allowed to check {listing((what for what, _ in refused), 2)}."] if refused else []
 
 
 def remainder_words(frame: Frame) -> list[str]:
@@ -173,6 +218,7 @@ def whole(value: float | None) -> int | None:
 def _row_document(frame: Frame, row: FunctionActivity) -> dict[str, Any]:
     total, last = row.readings.total, series.last_happened(row.readings[THROTTLES])
     error = frame.metrics_error or row.error
+    lag = frame.lag_of(row.name) or FunctionLag(())
     return {
         "name": row.name,
         "state": state(frame, row)[0].lower(),
@@ -185,5 +231,8 @@ def _row_document(frame: Frame, row: FunctionActivity) -> dict[str, Any]:
         "invocations": whole(total(INVOCATIONS)),
         "errors": whole(total(ERRORS)),
         "dropped": whole(total(DROPPED)),
+        "waiting": lag.waiting,
+        "oldest_seconds": lag.oldest_seconds,
+        "loses_data_at": lag.loses_data_at and iso(lag.loses_data_at),
         "open_change": None if frame.changes is None else row.name in frame.changed,
     } | ({"error": str(error)} if error else {})

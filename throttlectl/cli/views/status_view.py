@@ -24,8 +24,22 @@ from throttlectl.findings.shedders import Shedders
 from throttlectl.output.blocks import Block, Format, Table
 from throttlectl.watch.frame import Frame
 
-_SIZES = ((5, 3), (4, 3), (3, 3), (3, 2), (3, 1), (2, 1))
+_SIZES = ((5, 3), (4, 3), (3, 3), (3, 2), (3, 1), (2, 1), (1, 1))
 """Rows and open changes to show: the first that fits the screen."""
+_SHOWN_BELOW = {
+    "alarm-firing",
+    "events-dropped",
+    "function-at-cap",
+    "function-stopped",
+    "function-surging",
+    "function-throttled",
+    "pool-claimed",
+    "recursive-loop",
+    "shedder-overridden",
+    "shedding-now",
+    "trigger-behind",
+}
+"""The rules whose subjects have a line of their own on the screen."""
 _BESIDE_THE_NAME = 46  # a row's other columns
 _REASON_CHARACTERS = 100
 _COLUMNS = 6  # of the frame's table: errors and drops are left to `tail`
@@ -33,7 +47,7 @@ _COLUMNS = 6  # of the frame's table: errors and drops are left to `tail`
 
 def show_status(run: Run, present: Present, findings: Sequence[Finding]) -> None:
     """`findings` are worst first."""
-    frame = Frame.of(present.overview, present.changes, present.change_problems)
+    frame = Frame.of(present.overview, present.changes, present.change_problems, present.backlogs)
     shedders, problems = present.shedders, list(frame.problems)
     firing = None
     if isinstance(present.alarms, Failure):
@@ -51,16 +65,22 @@ def show_status(run: Run, present: Present, findings: Sequence[Finding]) -> None
         "errors": [str(problem) for problem in problems],
     }
 
+    # The headline has told the evidence already.
+    is_told = bool(findings) and _is_headline(findings[0]) and advice in findings[0].remedies
+    next_step = findings[0].remedies[0] if is_told else advice
+
     def blocks(rows: int, changes: int) -> list[Block]:
         return [
+            *_headline(findings),
             *_throttling(frame, rows),
+            *_unthrottled(frame),
             "",
             *_pool(frame),
             *_shedding(shedders),
             _alarms(firing, frame.window.now),
             *_changes(frame, changes),
             "",
-            remedy_note(advice, "Next: "),
+            remedy_note(next_step, "Next: "),
         ]
 
     if run.console.format is not Format.TABLE:
@@ -89,9 +109,35 @@ def _fits(blocks: Sequence[Block]) -> bool:
     return sum(map(height, blocks)) < lines
 
 
+def _is_headline(finding: Finding) -> bool:
+    return finding.severity != "info"
+
+
+def _headline(findings: Sequence[Finding]) -> list[Block]:
+    """The worst finding of any kind, and which others there are."""
+    serious = [finding for finding in findings if _is_headline(finding)]
+    if not serious:
+        return []
+    worst, *others = serious
+    tone: Tone = "bad" if worst.severity == "critical" else "warning"
+    blocks: list[Block] = [Note(f"{worst.severity.upper()}: {worst.evidence}", tone=tone)]
+    if unshown := [each for each in others if each.rule not in _SHOWN_BELOW]:
+        blocks.append(f"Also: {listing((f'{each.rule} ({each.subject})' for each in unshown), 2)}.")
+    return [*blocks, ""]
+
+
+def _unthrottled(frame: Frame) -> list[Block]:
+    """The trouble that throttles nobody."""
+    troubles = frame_words.runaway_words(frame) + frame_words.backlog_words(frame)
+    return [
+        *(Note(text, tone="bad") for text in troubles),
+        *(Note(text, tone="warning") for text in frame_words.unchecked_backlogs(frame)),
+    ]
+
+
 def _throttling(frame: Frame, most: int) -> list[Block]:
     if frame.metrics_error:
-        return [Note("Throttling: unknown.", tone="warning")]
+        return [Note("Lambda throttling: unknown.", tone="warning")]
     rows = [row for row in frame.rows if row.throttling]
     notes: list[Block] = [
         Note(text, tone="warning") for text in frame_words.unaccounted_words(frame)
@@ -100,15 +146,15 @@ def _throttling(frame: Frame, most: int) -> list[Block]:
     window = f"the last {NOW_MINUTES} minutes"
     if not rows and not frame.totals.has(THROTTLES):
         if frame.totals.level(THROTTLES) is None:
-            return [Note(f"Throttling: no data in {window}.", tone="warning"), *notes]
+            return [Note(f"Lambda throttling: no data in {window}.", tone="warning"), *notes]
         last = last_happened(frame.totals[THROTTLES])
         earlier = f" The last was {span(frame.window.now // 60 * 60 - last)} ago." if last else ""
-        return [Note(f"Throttling: none in {window}.{earlier}", tone="good"), *notes]
+        return [Note(f"Lambda throttling: none in {window}.{earlier}", tone="good"), *notes]
     in_rows = sum(row.readings.total(THROTTLES) or 0 for row in rows)
     total = max(frame.totals.total(THROTTLES) or 0, in_rows)
     # The culprit is shown however few throttles it has.
     shown = sorted(rows, key=lambda row: row is not frame.culprit)[:most]
-    title = f"Throttling: {count(round(total), 'call')} in {window}"
+    title = f"Lambda throttling: {count(round(total), 'call')} in {window}"
     if functions := len(rows) + frame.beyond(THROTTLES).functions:
         title += f", in {count(functions, 'function')}"
     if functions > len(shown):

@@ -112,7 +112,10 @@ def _blocks(frame: Frame) -> list[Block]:
         f"Claimed concurrency: {frame_words.pool_words(frame)[0]}.",
         *([f"Top users: {frame_words.top_user_words(frame)}."] if frame.top_users else []),
         frame_words.frame_table(frame, frame.rows),
+        *frame_words.runaway_words(frame),
+        *frame_words.backlog_words(frame),
         *frame_words.remainder_words(frame),
+        *frame_words.unchecked_backlogs(frame),
     ]
     if stages := frame_words.frame_document(frame)["stages"]:
         columns = ("name", "requests", "4xx", "5xx")

@@ -14,7 +14,15 @@ from throttlectl.account.readings import (
     Readings,
 )
 from throttlectl.account.series import NOW_MINUTES
-from throttlectl.cli.views.frame_words import pool_words, remainder_words, state, top_user_words
+from throttlectl.cli.views.frame_words import (
+    backlog_words,
+    pool_words,
+    remainder_words,
+    runaway_words,
+    state,
+    top_user_words,
+    unchecked_backlogs,
+)
 from throttlectl.common.errors import Tone
 from throttlectl.common.text import count, listing, percent, printable, span
 from throttlectl.output.live_parts import (
@@ -227,7 +235,11 @@ def _stages(frame: Frame, width: int | None) -> list[Line]:
 
 
 def _warnings(frame: Frame, width: int | None, live: bool) -> list[Line]:
-    notes: list[tuple[str, Tone]] = [(text, "warning") for text in remainder_words(frame)]
+    troubles = runaway_words(frame) + backlog_words(frame)
+    notes: list[tuple[str, Tone]] = [(text, "bad") for text in troubles]
+    notes += [(text, "warning") for text in remainder_words(frame) + unchecked_backlogs(frame)]
+    if frame.backlogs is None:
+        notes.append(("Backlogs are still being read.", "quiet"))
     shown = {row.name for row in frame.rows}
     if unseen := [name for name in frame.stopped if name not in shown]:
         notes.append((f"Also stopped: {listing(unseen, 3)}.", "bad"))
