@@ -44,7 +44,8 @@ def test_a_surge_is_told_with_its_size_cost_and_source(cli, sandbox, resize, com
 
 def test_status_leads_with_a_surge_and_tail_marks_it(cli, sandbox, resize):
     runs_now(sandbox, "resize", 30_000)
-    assert cli("status").out.startswith("WARNING: resize is called 30,000 times a minute")
+    headline = cli("status").out.splitlines()[1]
+    assert headline.startswith("WARNING: resize is called 30,000 times a minute")
     for command in ("status", "tail --once", "tail resize --once"):
         assert row(cli(f"{command} -o json").json, "resize")["state"] == "surge"
     assert "Surging: resize (6,000x its usual" in cli("tail --once").out

@@ -5,6 +5,7 @@ A surge is judged by the last five minutes, in `audit` too. Loops are audited ov
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from throttlectl.account.cap_bounds import cap_bounds
 from throttlectl.account.feeds import Feeds, feeds_of
@@ -20,13 +21,16 @@ from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import spawn
 from throttlectl.common.text import count, listing, span
 from throttlectl.findings import remedies
-from throttlectl.findings.evidence import Evidence
 from throttlectl.findings.finding import Finding, Remedy, Severity
 from throttlectl.findings.marks import reservations_set
 from throttlectl.findings.present import Present
 from throttlectl.findings.registry import checks
 from throttlectl.findings.remedies.runaways import for_loop, for_surge
 from throttlectl.findings.rules.now import about_now
+
+if TYPE_CHECKING:
+    # It loads the parser of config files, which would slow `status`.
+    from throttlectl.findings.evidence import Evidence
 
 _CRITICAL_DOLLARS_AN_HOUR = 10
 # What feeds a function takes several of the calls that a kill needs too.
@@ -47,7 +51,7 @@ def runaways_now(present: Present) -> Iterator[Finding]:
 
 
 @checks("recursive-loop")
-def recursive_loop(evidence: Evidence) -> Iterator[Finding]:
+def recursive_loop(evidence: "Evidence") -> Iterator[Finding]:
     loops = find_loops(evidence.account, evidence.since, evidence.now)
     if None in loops and len(evidence.functions) <= CHEAP_TO_LIST:
         loops = find_loops(evidence.account, evidence.since, evidence.now, evidence.functions)
@@ -55,7 +59,7 @@ def recursive_loop(evidence: Evidence) -> Iterator[Finding]:
 
 
 @checks("function-surging")
-def function_surging(evidence: Evidence) -> Iterator[Finding]:
+def function_surging(evidence: "Evidence") -> Iterator[Finding]:
     account, now = evidence.account, evidence.now
     present = look_at(account, [], now)
     if present.metrics_error:
