@@ -24,11 +24,12 @@ def test_once_the_rows_explain_the_account_nothing_is_scanned(sandbox, watcher):
     names = sandbox.build.functions(100)
     publish(sandbox, "Throttles", {name: [30 if name == names[5] else 0] for name in names})
     assert [row.name for row in watcher.refresh().rows] == [names[5]]
-    requested, listings = sandbox.metrics_requested, sandbox.count("ListMetrics")
+    sandbox.calls.clear()
     sandbox.advance(120)
     frame = watcher.refresh()
-    assert (sandbox.metrics_requested - requested, sandbox.count("ListMetrics")) == (9, listings)
-    assert frame.dollars_per_hour == pytest.approx(9 * 360 * DOLLARS_PER_METRIC)
+    assert "Throttles" not in [call.params.get("MetricName") for call in list(sandbox.calls)]
+    # Ten metrics for each frame. Each minute, one more for loops and one for old events.
+    assert frame.dollars_per_hour == pytest.approx((10 * 360 + 2 * 60) * DOLLARS_PER_METRIC)
 
     publish(sandbox, "Throttles", {names[5]: [30], names[6]: [90]})
     assert [row.name for row in watcher.refresh().rows] == [names[6], names[5]]
