@@ -137,7 +137,9 @@ def test_a_tenant_with_no_row(cli, table):
     assert "Nothing to change" in cli(f"tenant reset a#b {KNOWN} -y").out
     assert table.rows() == {}
     assert "--window" in cli("tenant grant a#b 2 --table limits --operation x -y", exits=2).err
-    assert "Check its spelling" in cli(f"tenant grant a#b 2 {KNOWN} -y").err
+    assert (
+        "Check its spelling" in cli(f"tenant grant a#b 2 {KNOWN} --algorithm fixed_window -y").err
+    )
     assert table.admits("a#b", 6, limit=3) == 5
     (row,) = table.rows().values()
     assert row["expiresAt"] == window_start(1) + 60

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -62,6 +62,13 @@ Window = Annotated[
     str | None,
     typer.Option(metavar="SPAN", help="The window, such as 1h. With --operation, saves a scan."),
 ]
+Algorithm = Annotated[
+    Literal["fixed_window", "token_bucket", "first_use"] | None,
+    typer.Option(
+        metavar="NAME",
+        help="How handlers count, if no row shows it: fixed_window, token_bucket or first_use.",
+    ),
+]
 ReadRate = Annotated[
     float | None,
     typer.Option(
@@ -82,6 +89,7 @@ class CounterLookup:
     table: TableOption = None
     operation: Operation = None
     window: Window = None
+    algorithm: Algorithm = None
     read_rate: ReadRate = None
     scan_seconds: ScanSeconds = 30
     config: ConfigOption = None
@@ -123,6 +131,7 @@ def show(run: Run, tenant: Tenant, lookup: CounterLookup, limit: Limit = None) -
         "table": lookup.table,
         "limit": limit,
         "window": lookup.window,
+        "algorithm": lookup.algorithm,
         "config": lookup.config,
     }
     show_tenant(run, _survey(run, tenant, lookup, limit), repeated)
@@ -141,7 +150,7 @@ def grant(
     """Admit N more requests in the current window, on each of the tenant's current counters."""
     from throttlectl.limits.tenants.planning import plan_grant
 
-    survey = _survey(run, tenant, lookup, limit)
+    survey = _survey(run, tenant, lookup, limit, action="grant")
     return plan_grant(run.aws, survey, amount)
 
 
@@ -172,7 +181,8 @@ def block(
 ) -> "ChangeSet":
     """Refuse a tenant's requests until the current window ends, or for longer.
 
-    It covers every operation that is configured, or else every one seen in the table.
+    It covers every operation that is configured, or else every one seen in the table, and says
+    which it leaves out.
     """
     from throttlectl.limits.tenants.planning import plan_block
 
@@ -181,13 +191,19 @@ def block(
         raise UsageError(
             f"--for takes 1s to {_LONGEST_BLOCK_DAYS}d. For longer, disable the tenant's API key."
         )
-    survey = _survey(run, tenant, lookup)
+    survey = _survey(run, tenant, lookup, action="block")
     return plan_block(run.aws, survey, seconds)
 
 
 def _survey(
-    run: Run, tenant: str | None, lookup: CounterLookup, limit: int | None = None, top: int = 0
+    run: Run,
+    tenant: str | None,
+    lookup: CounterLookup,
+    limit: int | None = None,
+    top: int = 0,
+    action: Literal["grant", "block"] | None = None,
 ) -> "Survey":
+    from throttlectl.limits.tenants.description import ALGORITHMS
     from throttlectl.limits.tenants.reader import read_fullest, read_tenant
     from throttlectl.limits.tenants.scan import Budget
     from throttlectl.limits.tenants.tables import choose_table
@@ -195,8 +211,10 @@ def _survey(
 
     seconds = None if lookup.window is None else parse_window(lookup.window)
     table = choose_table(lookup.table, lookup.config).with_options(seconds, limit)
+    if lookup.algorithm:
+        table = table.with_style(ALGORITHMS[lookup.algorithm])
     aws, budget = run.aws, Budget(lookup.read_rate, lookup.scan_seconds)
     with run.console.activity.progress(f"Reading {table.name}") as task:
         if tenant is None:
             return read_fullest(aws, table, top, lookup.operation, budget, task.advance)
-        return read_tenant(aws, table, tenant, lookup.operation, budget, task.advance)
+        return read_tenant(aws, table, tenant, lookup.operation, budget, task.advance, action)

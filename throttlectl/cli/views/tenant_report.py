@@ -92,7 +92,7 @@ def _row(counter: Counter, now: float) -> tuple[Value, ...]:
     frees_at = _frees_at(counter)
     if frees_at is not None:
         resets = Cell(_iso(frees_at), f"in {span(frees_at - now)}" if frees_at > now else "now")
-    elif counter.used is None:
+    elif counter.used is None or counter.end_is_unknown:
         resets = UNKNOWN
     else:
         resets = Cell("never", "never", "warning")
@@ -143,7 +143,7 @@ def _explain_block(
 
 
 def _caveats(survey: Survey) -> list[Note]:
-    texts = survey.doubts
+    texts = [*survey.doubts, *survey.assumptions]
     if any((counter.used or 0) < 0 for counter in survey.counters):
         texts.append("A grant is taken off what was used, which can leave that below zero.")
     if any(counter.limit is None and not counter.held for counter in survey.counters):

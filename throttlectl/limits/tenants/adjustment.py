@@ -1,6 +1,7 @@
 """What every write to a counter's row has in common: one conditional update that leaves a mark."""
 
 import json
+import math
 import time
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
@@ -17,7 +18,15 @@ from throttlectl.changes.setting import Adjustment, AlreadySo, Mode
 from throttlectl.common.errors import Failure, Overtaken
 from throttlectl.guard.rows import Item
 from throttlectl.limits.tenants.description import check_table_name
-from throttlectl.limits.tenants.marks import PREFIX, Mark, lapsed_marks, read_mark
+from throttlectl.limits.tenants.marks import (
+    LIFTED,
+    PREFIX,
+    Mark,
+    lapsed_marks,
+    notes_of_lifting,
+    standing_mark,
+    without_block,
+)
 from throttlectl.limits.tenants.wording import clock
 
 Action = Literal["grant", "reset", "block"]
@@ -30,6 +39,10 @@ class ValueWithRow(int):
     """A live value that remembers its row, so that looking for a mark costs no further call."""
 
     item: Item
+
+
+class _OnlyMarksChange(int):
+    """The value after an undo that leaves the count alone, and must still be written."""
 
 
 @dataclass(frozen=True)
@@ -119,23 +132,40 @@ class RowAdjustment(Adjustment[int]):
 
     def landed(self, aws: Aws, step: Step, live: int) -> bool:
         if step.undoes:
-            return _standing_mark(_row(live), step.undoes[0]) is None
+            item, undone = _row(live), step.undoes[0]
+            return not (standing_mark(item, undone) or without_block(item, undone))
         return PREFIX + step.id in _row(live)
 
     def reverse(self, step: Step, live: int) -> int:
-        mark = _standing_mark(_row(live), step.id)
+        mark = standing_mark(_row(live), step.id)
         if mark is None:
-            return live
-        return live - int(Decimal(mark.amount)) if mark.count else int(step.before)
+            return _OnlyMarksChange(live) if without_block(_row(live), step.id) else live
+        if mark.count:
+            # Part of a token counts as one, or its undo would seem to have nothing to write.
+            return live - math.ceil(Decimal(mark.amount))
+        until = int(Decimal(mark.end_was or 0))
+        return until if until > time.time() else 0
+
+    def same(self, one: int, other: int) -> bool:
+        return one == other and not isinstance(other, _OnlyMarksChange)
+
+    def _undo(self, item: Item, step_id: str) -> Update:
+        mark = standing_mark(item, step_id)
+        update = mark.reversal(item) if mark else Update()
+        update.assign |= dict.fromkeys([PREFIX + step_id, PREFIX + step_id + LIFTED])
+        update.require.append((PREFIX + step_id, "=", item[PREFIX + step_id]["S"]))
+        for name, later in without_block(item, step_id).items():
+            update.assign[name] = later.encode()
+            update.require.append((name, "=", item[name]["S"]))
+        return update
 
     def _update(self, item: Item, step: Step) -> Update:
-        if step.undoes and (mark := _standing_mark(item, step.undoes[0])):
-            name, update = PREFIX + step.undoes[0], mark.reversal(item)
-            update.assign[name] = None
-            update.require.append((name, "=", item[name]["S"]))
-            return update
+        if step.undoes:
+            return self._undo(item, step.undoes[0])
         now = time.time()
         update, mark = self.plan(item, step, now)
+        for name, note in notes_of_lifting(item, PREFIX + step.id, mark).items():
+            update.assign[name] = note.encode()
         update.assign |= dict.fromkeys(lapsed_marks(item, now))
         update.assign[PREFIX + step.id] = mark.encode()
         update.require.append((PREFIX + step.id, "=", None))
@@ -145,12 +175,6 @@ class RowAdjustment(Adjustment[int]):
 def _row(live: int) -> Item:
     assert isinstance(live, ValueWithRow)
     return live.item
-
-
-def _standing_mark(item: Item, step_id: str) -> Mark | None:
-    """The step's mark, if the row has it and the adjustment still counts."""
-    mark = read_mark(item, PREFIX + step_id)
-    return mark if mark and mark.is_in_force(item) else None
 
 
 def _check_in_time(step: Step) -> None:

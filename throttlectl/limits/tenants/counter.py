@@ -46,6 +46,19 @@ class Counter:
     held_until: float | None = None
     lapses_at: float | None = None
     """When the row stops counting, or None if it never does."""
+    kept_seconds: int | None = None
+    """From the window's start to the row's expiry, if its length must be worked out from that."""
+    window_is_assumed: bool = False
+    """Its row would fit another window too, and no other row settles which."""
+    limit_unit_is_assumed: bool = False
+    """The stored limit was taken to be in the count's units, and may be in whole tokens."""
+    is_from_handler: bool = True
+    """False for a row that holds only operators' changes, which shows nothing about handlers."""
+
+    @property
+    def end_is_unknown(self) -> bool:
+        """Its window may be running still, or may be over."""
+        return self.style == "fixed-window" and self.resets_at is None
 
     @property
     def name(self) -> str:
@@ -53,6 +66,8 @@ class Counter:
 
     @property
     def remaining(self) -> int | None:
+        if self.end_is_unknown:
+            return None
         if self.held:
             return 0
         return None if self.limit is None or self.used is None else max(0, self.limit - self.used)
@@ -63,6 +78,8 @@ class Counter:
 
     @property
     def state(self) -> State:
+        if self.end_is_unknown:
+            return "unknown"
         if self.held or (self.is_refusing and self.resets_at is None):
             return "blocked"
         if self.remaining is None:

@@ -9,6 +9,13 @@ from throttlectl.guard.rows import DEFAULT_SHEDDER
 
 Style = Literal["fixed-window", "first-use", "token-bucket"]
 
+ALGORITHMS: dict[str, Style] = {
+    "fixed_window": "fixed-window",
+    "token_bucket": "token-bucket",
+    "first_use": "first-use",
+}
+"""The values of `algorithm` and --algorithm."""
+
 
 @dataclass(frozen=True)
 class OperationLimit:
@@ -50,6 +57,8 @@ class Columns:
     """The unit of {start} and of `last_refill`: 1 for seconds, 1000 for milliseconds."""
     expires_ticks_a_second: int = 1
     scale: int = 1
+    limit_scale: int | None = None
+    """Stored units in one token of `limit`. None leaves that to be told from the row."""
     counts_refusals: bool = False
 
 
@@ -67,6 +76,12 @@ class CounterTable:
     default_tier: Tier | None = None
     given_limit: int | None = None
     """The value of --limit, if it was given."""
+    grace_seconds: int | None = None
+    """How long the common fixed window's rows outlast their window, if the file says."""
+
+    @property
+    def stated_grace(self) -> int | None:
+        return self.columns.grace_seconds if self.columns else self.grace_seconds
 
     def operation(self, name: str) -> OperationLimit:
         own, defaults = self.operations.get(name), self.defaults
@@ -104,6 +119,14 @@ class CounterTable:
             table,
             defaults=replace(self.defaults, window_seconds=window_seconds),
             operations={n: replace(o, window_seconds=None) for n, o in self.operations.items()},
+        )
+
+    def with_style(self, style: Style) -> "CounterTable":
+        """With --algorithm, which comes before the file."""
+        return replace(
+            self,
+            defaults=replace(self.defaults, style=style),
+            operations={n: replace(o, style=None) for n, o in self.operations.items()},
         )
 
 

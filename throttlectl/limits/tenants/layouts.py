@@ -10,10 +10,10 @@ from throttlectl.common.errors import UsageError
 from throttlectl.guard import rows
 from throttlectl.guard.rows import Item, wire
 from throttlectl.guard.rows.window import TENANT
+from throttlectl.limits.tenants import key_templates, marks
 from throttlectl.limits.tenants.counter import Counter, split_count
-from throttlectl.limits.tenants.description import Columns, CounterTable, OperationLimit, Style
+from throttlectl.limits.tenants.description import Columns, CounterTable, Style
 
-PLACEHOLDER = re.compile(r"\{(tenant|operation|start|index)\}")
 NEVER = -1
 
 COMMON = Columns(
@@ -29,6 +29,7 @@ FLEXIBLE = Columns(
 # Epoch seconds outside these are in another unit.
 _EARLIEST, _LATEST = 10**8, 2**35
 _USUAL_WINDOWS = (60, 300, 900, 3600, 86_400)
+_LONGEST_KEPT_SECONDS = 11 * 366 * 86_400
 
 
 class Layout:
@@ -48,42 +49,59 @@ class Layout:
         longest_first = sorted(self._operations, key=len, reverse=True)
         # Known operations settle where a name ends, if it holds the key's separator.
         choices = ["|".join(map(re.escape, longest_first))] if longest_first else []
-        self._patterns = [_key_pattern(columns, operations) for operations in [*choices, ".+?"]]
+        self._patterns = [
+            key_templates.key_pattern(columns.key, each) for each in [*choices, ".+?"]
+        ]
+        self._date_format = key_templates.date_format(columns.key)
 
     @property
     def has_operations(self) -> bool:
         return any("{operation}" in template for template in self.columns.key.values())
 
-    def styles(self, operation: OperationLimit) -> list[Style]:
-        """The rows that may count this operation, the likeliest first."""
+    @property
+    def styles(self) -> list[Style]:
+        """The kinds of row that this layout can hold."""
         return [self.columns.style]
 
-    def can_compute_keys(self, operation: OperationLimit) -> bool:
-        return bool(operation.window_seconds) or self.styles(operation)[0] != "fixed-window"
+    def named_style(self, operation: str) -> Style | None:
+        """How the file or --algorithm says that the operation is counted."""
+        style = self.columns.style if self.table.columns else self.table.operation(operation).style
+        return style if style in self.styles else None
+
+    def can_compute_keys(self, operation: str) -> bool:
+        style = self.named_style(operation) or self.styles[0]
+        return bool(self.table.operation(operation).window_seconds) or style != "fixed-window"
 
     def possible_keys(self, tenant: str, operation: str, now: float) -> list[Item]:
         """The keys at which the current counter may be."""
-        known = self.table.operation(operation)
-        return [
-            self.blank(tenant, operation, style, known.window_seconds, now).key
-            for style in self.styles(known)
-        ]
+        window = self.table.operation(operation).window_seconds
+        styles = [style for style in self.styles if window or style != "fixed-window"]
+        return [self.blank(tenant, operation, style, window, now).key for style in styles]
+
+    def resembles_counter(self, item: Item) -> bool:
+        """Whether a row that does not parse is likelier a counter than the table's other data."""
+        return (
+            self.columns.count in item
+            or self._patterns[-1].fullmatch(self.key_text(item)) is not None
+        )
 
     def other_reading(self, item: Item, counter: Counter, tenant: str) -> str | None:
         """The operation that would make this row `tenant`'s, if its key can split two ways."""
         text = self.key_text(item)
         if tenant not in text or counter.operation in self._operations:
             return None
-        found = _key_pattern(self.columns, ".+", re.escape(tenant)).fullmatch(text)
+        found = key_templates.key_pattern(self.columns.key, ".+", re.escape(tenant)).fullmatch(text)
         return found.groupdict().get("operation") if found else None
 
     def key_text(self, item: Item) -> str:
         return "\0".join(str(item[name][self._key_types[name]]) for name in self.columns.key)
 
     def parse(self, item: Item, now: float) -> Counter | None:
-        """None for an item that is no counter. Raises RowError for a damaged one."""
-        counter = self._parse(item, now)
-        return counter and self._complete(counter)
+        """None for an item that is no counter. Raises RowError for a damaged one.
+
+        The counter is not ready until its window has been judged, and then `complete` called.
+        """
+        return self._parse(item, now)
 
     def blank(
         self, tenant: str, operation: str, style: Style, window_seconds: int | None, at: float
@@ -98,19 +116,20 @@ class Layout:
             raise UsageError(f"No such counter can exist: {error}.") from None
         counter = Counter(tenant, operation, style, key, window_seconds=window_seconds)
         counter.starts_at, counter.resets_at, counter.lapses_at = start, end, end or 0
-        return self._complete(counter)
+        return self.complete(counter)
 
     def _key(self, tenant: str, operation: str, style: Style, start: int, window: int) -> Item:
+        if self._date_format:
+            start_text = key_templates.write_date(start, self._date_format)
+        else:
+            start_text = str(start * self.columns.ticks_a_second)
         values = {
             "tenant": tenant,
             "operation": operation,
-            "start": str(start * self.columns.ticks_a_second),
+            "start": start_text,
             "index": str(start // window),
         }
-        key = {
-            name: PLACEHOLDER.sub(lambda found: values[found[1]], template)
-            for name, template in self.columns.key.items()
-        }
+        key = {name: key_templates.fill(text, values) for name, text in self.columns.key.items()}
         return {name: {self._key_types[name]: text} for name, text in key.items()}
 
     def _names(self, item: Item) -> dict[str, str] | None:
@@ -138,15 +157,38 @@ class Layout:
             counter.lapses_at = expires_at - columns.grace_seconds
         amount = wire.number(item, columns.count) or Decimal(0)
         if columns.style == "token-bucket":
-            return self._refilled(self._complete(counter), amount / columns.scale, item, now)
+            self._scale_limit(counter, amount)
+            return self._refilled(self.complete(counter), amount / columns.scale, item, now)
         counter.stored, counter.resets_at = int(amount), counter.lapses_at
+        counter.is_from_handler = not marks.explain_whole_count(item, columns.count)
         if columns.style == "first-use":
             return counter if columns.expires in item else None
+        start = self._start(names, counter.window_seconds)
+        if expires_at and "index" not in names:
+            # The row's expiry is a check on the window that was given, so leave it to be judged.
+            counter.window_seconds = None
+        return _in_window(counter, start, expires_at)
+
+    def _start(self, names: dict[str, str], window_seconds: int | None) -> int | None:
         if "index" in names:
-            if not counter.window_seconds:
-                return None
-            return _in_window(counter, int(names["index"]) * counter.window_seconds)
-        return _in_window(counter, int(names["start"]) // columns.ticks_a_second)
+            return int(names["index"]) * window_seconds if window_seconds else None
+        if self._date_format:
+            return key_templates.read_date(names["start"], self._date_format)
+        return int(names["start"]) // self.columns.ticks_a_second
+
+    def _scale_limit(self, counter: Counter, stored_tokens: Decimal) -> None:
+        """Some handlers store a bucket's size in the count's units, and some in whole tokens."""
+        stored, scale = counter.limit, self.columns.limit_scale or self.columns.scale
+        if not stored or scale == 1:
+            return
+        if not self.columns.limit_scale:
+            known, _ = self.table.limit_for(
+                counter.tenant, counter.operation, counter.window_seconds
+            )
+            if stored % scale or stored_tokens > stored or known == stored:
+                return
+            counter.limit_unit_is_assumed = known != stored // scale
+        counter.limit = stored // scale
 
     def _refilled(self, counter: Counter, tokens: Decimal, item: Item, now: float) -> Counter:
         last_refill = _time(item, self.columns.last_refill, self.columns.ticks_a_second)
@@ -156,12 +198,12 @@ class Layout:
         row = rows.BucketRow("", "", min(tokens, Decimal(counter.limit)), Decimal(last_refill))
         return _fill_bucket(counter, row, now)
 
-    def _complete(self, counter: Counter) -> Counter:
+    def complete(self, counter: Counter) -> Counter:
         """Fill in what the row does not state: any block, and a limit from elsewhere."""
         if counter.style != "token-bucket":
             counter.used, counter.held = split_count(counter.stored)
             counter.held_until = counter.resets_at if counter.held else None
-        if counter.limit is None:
+        if counter.limit is None or counter.limit_source not in (None, "row"):
             counter.limit, counter.limit_source = self.table.limit_for(
                 counter.tenant, counter.operation, counter.window_seconds
             )
@@ -191,13 +233,14 @@ class FlexibleLayout(Layout):
 class CommonLayout(Layout):
     """The common fixed window, and the guard's token buckets beside it."""
 
-    def styles(self, operation: OperationLimit) -> list[Style]:
-        return [operation.style] if operation.style else ["fixed-window", "token-bucket"]
+    @property
+    def styles(self) -> list[Style]:
+        return ["fixed-window", "token-bucket"]
 
     def possible_keys(self, tenant: str, operation: str, now: float) -> list[Item]:
         """The usual window lengths are tried too, so that a wrong --window hides no row.
 
-        That is safe here, because each of these rows stores the end of its own window.
+        That is safe here, because each row that is found has its window judged from its expiry.
         """
         tier = self.table.tiers.get(tenant) or self.table.default_tier
         lengths = [*_USUAL_WINDOWS, *([tier.window_seconds] if tier else [])]
@@ -218,18 +261,26 @@ class CommonLayout(Layout):
             if row.end is not None and row.end > _LATEST:
                 return None
             counter = Counter(row.tenant, row.operation, "fixed-window", key, limit=row.limit)
-            counter.stored, counter.lapses_at = row.used, row.end
+            counter.stored = row.used
             if row.end is None:
                 counter.window_seconds = self.table.operation(row.operation).window_seconds
-            return _in_window(counter, row.start)
+                return _in_window(counter, row.start, None)
+            if TENANT in item:
+                is_untouched = marks.explain_whole_count(item, rows.USED)
+                counter.is_from_handler = row.limit is not None or not is_untouched
+                # Only the guard and throttlectl are known to keep a row for the common grace.
+                if row.limit is not None or is_untouched:
+                    counter.window_seconds = row.end - row.start
+            return _in_window(counter, row.start, row.end + rows.TTL_GRACE_SECONDS)
         if not (bucket := rows.parse_bucket(item)):
             return None
         known = self.table.operation(bucket.operation)
         counter = Counter(bucket.tenant, bucket.operation, "token-bucket", key, None, bucket.limit)
         counter.window_seconds = bucket.window_seconds or known.window_seconds
         counter.lapses_at, counter.held = bucket.lapses_at, bucket.is_blocked(now)
+        counter.is_from_handler = bucket.last_refill is not None
         counter.held_until = bucket.blocked_until if counter.held else None
-        return _fill_bucket(self._complete(counter), bucket, now)
+        return _fill_bucket(self.complete(counter), bucket, now)
 
 
 def choose_layout(
@@ -264,16 +315,22 @@ def _time(item: Item, attribute: str | None, ticks_a_second: int) -> float | Non
     return ticks / ticks_a_second
 
 
-def _in_window(counter: Counter, start: int) -> Counter | None:
-    """Place the counter in the window that begins at `start`.
+def _in_window(counter: Counter, start: int | None, expires_at: float | None) -> Counter | None:
+    """Place the counter in the window that begins at `start`, or leave its length to be judged.
 
-    None if the window's length cannot be told, or if `start` is not a time in epoch seconds.
+    None if `start` is no window's start, or if nothing bounds the window's length.
     """
-    length = counter.window_seconds or round((counter.lapses_at or start) - start)
-    if length <= 0 or not _EARLIEST < start < _LATEST:
+    if start is None or not _EARLIEST < start < _LATEST:
         return None
-    counter.starts_at, counter.window_seconds = start, length
-    counter.resets_at = counter.lapses_at = start + length
+    if expires_at is not None and not 0 < expires_at - start < _LONGEST_KEPT_SECONDS:
+        return None
+    counter.starts_at = start
+    if counter.window_seconds and counter.window_seconds > 0:
+        counter.resets_at = counter.lapses_at = start + counter.window_seconds
+    elif expires_at is not None:
+        counter.kept_seconds = round(expires_at - start)
+    else:
+        return None
     return counter
 
 
@@ -284,17 +341,3 @@ def _fill_bucket(counter: Counter, row: rows.BucketRow, now: float) -> Counter:
         counter.used = counter.limit - counter.stored
         counter.resets_at = replace(row, blocked_until=None).holds_at(counter.limit, now, *size)
     return counter
-
-
-def _key_pattern(columns: Columns, operations: str, tenants: str = ".+") -> re.Pattern[str]:
-    """A pattern for the key's attributes, joined by NUL as `Layout.key_text` joins them."""
-    shapes = {"tenant": tenants, "operation": operations, "start": "[0-9]+", "index": "[0-9]+"}
-    pattern, seen = "", set()
-    for position, part in enumerate(PLACEHOLDER.split("\0".join(columns.key.values()))):
-        # Splitting on a pattern with a group gives literal text and placeholders in turn.
-        if position % 2 == 0:
-            pattern += re.escape(part)
-        else:
-            pattern += f"(?P={part})" if part in seen else f"(?P<{part}>{shapes[part]})"
-            seen.add(part)
-    return re.compile(pattern, re.DOTALL)

@@ -9,7 +9,7 @@ from throttlectl.changes.setting import Mode
 from throttlectl.common.errors import Failure, Refused, UsageError
 from throttlectl.common.text import count, listing, span
 from throttlectl.guard.rows import BLOCK_AMOUNT
-from throttlectl.limits.tenants import targets
+from throttlectl.limits.tenants import new_rows, targets
 from throttlectl.limits.tenants.adjustment import Action, RowAdjustment
 from throttlectl.limits.tenants.counter import MOST_REQUESTS, Counter
 from throttlectl.limits.tenants.layouts import CommonLayout
@@ -36,7 +36,7 @@ def plan_grant(aws: Aws, survey: Survey, amount: int) -> ChangeSet:
                 f"{survey.tenant} has used nothing in the current window. To grant on top of a "
                 f"whole limit, choose one of {listing(unused)} with --operation."
             )
-        counters = [targets.blank_counter(survey, unused[0], planner.change_set)]
+        counters = [new_rows.blank_counter(survey, unused[0], planner.change_set)]
     for counter in counters:
         if counter.held:
             raise Refused(
@@ -60,11 +60,13 @@ def plan_block(aws: Aws, survey: Survey, seconds: int | None) -> ChangeSet:
     planner = _CounterPlanner(survey, "block")
     targets.check_is_known(aws, survey, planner.change_set)
     unused = targets.unused_operations(survey, include_other_tenants=True)
-    blanks = [targets.blank_counter(survey, name, planner.change_set) for name in unused]
+    blanks = [new_rows.blank_counter(survey, name, planner.change_set) for name in unused]
     if not (survey.counters or blanks):
         raise UsageError(f"{survey.tenant} has no counter yet. Name one with --operation.")
     for counter in sorted([*survey.counters, *blanks], key=lambda counter: counter.operation):
         planner.block(counter, seconds)
+    covered = {counter.operation for counter in [*survey.counters, *blanks]}
+    targets.say_what_is_not_covered(survey, covered, planner.change_set)
     return planner.finish()
 
 
@@ -182,7 +184,7 @@ class _CounterPlanner:
                 f"{span(MOST_WINDOWS * length)}, or disable the tenant's API key."
             )
         if more and not self._columns.expires:
-            raise targets.needs_expiry(self._survey)
+            raise new_rows.needs_expiry(self._survey)
         if more and (counter.starts_at or 0) % length:
             raise Failure(
                 f"The windows of {counter.name} do not start at multiples of {span(length)}, so "

@@ -1,170 +1,27 @@
 """Read a table's counters: by key where the keys can be worked out, else by a scan."""
 
-import heapq
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from throttlectl.aws import counters
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
-from throttlectl.common.text import count, listing, span
-from throttlectl.guard import rows
 from throttlectl.guard.rows import Item
 from throttlectl.limits.tenants.counter import Counter
 from throttlectl.limits.tenants.description import CounterTable
 from throttlectl.limits.tenants.layouts import Layout, choose_layout
 from throttlectl.limits.tenants.scan import Budget, BudgetedScan
+from throttlectl.limits.tenants.survey import Survey
+
+__all__ = ["MOST_WINDOWS", "Survey", "coming_windows", "read_fullest", "read_tenant"]
 
 MOST_WINDOWS = 200
 """How far ahead a block is written, and looked for."""
 
 # Coming windows are read in batches of these sizes, so that a short block costs few reads.
 _LOOK_AHEAD = (4, 28, MOST_WINDOWS - 32)
-_MOST_NAMES = 2000
-_MOST_ROWS_AHEAD = 100_000
-
-
-@dataclass
-class Survey:
-    """What a read of one table's counters found. Its memory does not grow with the table."""
-
-    layout: Layout
-    tenant: str | None = None
-    operation: str | None = None
-    most: int = _MOST_NAMES
-    now: float = field(default_factory=lambda: time.time())
-
-    counters: list[Counter] = field(default_factory=list)
-    """The current counters that were asked for, worst first."""
-    total: int = 0
-    refusing: int = 0
-    problems: list[Failure] = field(default_factory=list)
-    """Why some counter may be missing."""
-    scanned: bool = False
-    newest: dict[str, Counter] = field(default_factory=dict)
-    """For each operation, a row that shows how it is counted: the tenant's own if it has one."""
-    tenants: set[str] = field(default_factory=set)
-    """Some of the tenants seen, for suggestions."""
-    held_ahead: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))
-    """The starts of blocked coming windows, by tenant and operation."""
-    ahead: list[Counter] = field(default_factory=list)
-    """Those windows themselves, when one tenant was asked for."""
-    lookalikes: set[str] = field(default_factory=set)
-    """Some keys split in two ways. These operations would make such a row this tenant's."""
-    unrecognised_rows: int = 0
-    """How many rows are not counters. `sample` is the first of them."""
-    sample: Item | None = None
-    _rows_ahead: int = 0
-    _damaged: int = 0
-    _damage: str = ""
-
-    def take(self, items: Iterable[Item]) -> None:
-        for item in items:
-            try:
-                counter = self.layout.parse(item, self.now)
-            except rows.RowError as error:
-                if self.tenant is None or self.tenant in self.layout.key_text(item):
-                    self._damaged, self._damage = self._damaged + 1, str(error)
-                continue
-            if counter:
-                self._note(counter)
-                self._note_lookalike(item, counter)
-            elif not rows.shedder_name(rows.wire.key_of(item)):
-                self.unrecognised_rows, self.sample = (
-                    self.unrecognised_rows + 1,
-                    self.sample or item,
-                )
-        if len(self.counters) > 2 * self.most:
-            self._keep_the_worst()
-
-    def finish(self) -> "Survey":
-        self._keep_the_worst()
-        self.ahead.sort(key=lambda counter: (counter.operation, counter.starts_at))
-        for counter in self.counters:
-            ahead = self.held_ahead.get((counter.tenant, counter.operation), ())
-            # A block lasts through each following window that is blocked too.
-            while counter.window_seconds and counter.held_until and counter.held_until in ahead:
-                counter.held_until += counter.window_seconds
-        if self._damaged:
-            damaged = count(self._damaged, "row")
-            self.problems.append(Failure(f"{damaged} could not be understood: {self._damage}."))
-        return self
-
-    @property
-    def named_operations(self) -> list[str]:
-        """The operations from --operation, or else from throttlectl.yaml.
-
-        A layout whose keys hold no operation has exactly one.
-        """
-        configured = list(self.layout.table.operations)
-        if not self.layout.has_operations:
-            return configured[:1] or [""]
-        return [self.operation] if self.operation else configured
-
-    @property
-    def doubts(self) -> list[str]:
-        """Why the counters read may not be all of the tenant's, though every call succeeded."""
-        texts = []
-        if self.lookalikes:
-            texts.append(
-                f"Some keys can be split in two ways, and were taken for other tenants'. They are "
-                f"{self.tenant}'s if it has the operation {listing(sorted(self.lookalikes))}. If "
-                "so, add --operation, or list the operations in throttlectl.yaml."
-            )
-        for counter in self.counters:
-            given = self.layout.table.operation(counter.operation).window_seconds
-            if given and counter.window_seconds and given != counter.window_seconds:
-                texts.append(
-                    f"The row of {counter.name} has a window of {span(counter.window_seconds)}, "
-                    f"not {span(given)}, and the row was followed. Check --window and "
-                    "throttlectl.yaml."
-                )
-                break
-        return texts
-
-    def _note_lookalike(self, item: Item, counter: Counter) -> None:
-        if self.tenant in (None, counter.tenant) or self.operation:
-            return
-        if counter.is_current(self.now) and len(self.lookalikes) < _MOST_NAMES:
-            operation = self.layout.other_reading(item, counter, self.tenant or "")
-            self.lookalikes.update(filter(None, [operation]))
-
-    def _note(self, counter: Counter) -> None:
-        if len(self.tenants) < _MOST_NAMES:
-            self.tenants.add(counter.tenant)
-        known = self.newest.get(counter.operation)
-        if known:
-            is_best_example = self._worth_as_example(counter) > self._worth_as_example(known)
-        else:
-            is_best_example = len(self.newest) < _MOST_NAMES
-        if is_best_example:
-            self.newest[counter.operation] = counter
-        if self.tenant not in (None, counter.tenant):
-            return
-        if self.operation not in (None, counter.operation):
-            return
-        if counter.is_current(self.now):
-            self.counters.append(counter)
-            self.total += 1
-            self.refusing += counter.is_refusing and counter.state != "doubtful"
-        elif counter.held and counter.is_coming(self.now) and self._rows_ahead < _MOST_ROWS_AHEAD:
-            self._rows_ahead += 1
-            self.held_ahead[counter.tenant, counter.operation].add(counter.starts_at or 0)
-            if self.tenant:
-                self.ahead.append(counter)
-
-    def _worth_as_example(self, counter: Counter) -> tuple[bool, float]:
-        """The tenant's own row beats anyone else's, and then a later row beats an earlier one."""
-        return counter.tenant == self.tenant, counter.lapses_at or 0
-
-    def _keep_the_worst(self) -> None:
-        def order(counter: Counter) -> tuple[object, ...]:
-            blocked, share, used = counter.urgency
-            return not blocked, -share, -used, counter.tenant, counter.operation
-
-        self.counters = heapq.nsmallest(self.most, self.counters, key=order)
+_SAMPLE_ROWS = 100
+_SEARCH_SECONDS = 5
 
 
 def read_tenant(
@@ -174,12 +31,16 @@ def read_tenant(
     operation: str | None = None,
     budget: Budget | None = None,
     advance: Callable[[int], None] | None = None,
+    action: Literal["grant", "block"] | None = None,
 ) -> Survey:
-    """One tenant's current counters. With the operations known, the cost is not the table's."""
+    """One tenant's current counters. With the operations known, the cost is not the table's.
+
+    `action` names a write that may create rows, and so needs to see how handlers write them.
+    """
     facts, layout = _open(aws, table, operation)
     survey = Survey(layout, tenant, operation)
     names = survey.named_operations
-    if not names or not all(layout.can_compute_keys(table.operation(name)) for name in names):
+    if not names or not all(layout.can_compute_keys(name) for name in names):
         return _scan(aws, facts, survey, budget, advance)
     wanted = [key for name in names for key in layout.possible_keys(tenant, name, survey.now)]
     keys = [*{layout.key_text(key): key for key in wanted}.values()]
@@ -188,6 +49,11 @@ def read_tenant(
         # A row has a counter's key but is no counter. So the layout is wrong, and a write would
         # miss the real count.
         raise _unknown_layout(table, facts, survey.sample)
+    is_confirmed = any(c.is_from_handler for c in survey.counters) and not any(
+        c.window_is_assumed or c.end_is_unknown for c in survey.counters
+    )
+    if action == "block" or not is_confirmed:
+        _sample(aws, facts, survey, (budget or Budget()) if action else None)
     _follow_blocks(aws, survey)
     return survey.finish()
 
@@ -214,6 +80,40 @@ def coming_windows(layout: Layout, counter: Counter, most: int) -> list[Counter]
         layout.blank(counter.tenant, counter.operation, counter.style, length, start + n * length)
         for n in range(1, most + 1)
     ]
+
+
+def _sample(aws: Aws, facts: counters.TableFacts, survey: Survey, budget: Budget | None) -> None:
+    """Check the layout against a page of the table's rows.
+
+    With a budget, look on for a few seconds until each operation's rows have been seen.
+    """
+    layout, table = survey.layout, survey.layout.table
+
+    def is_enough() -> bool:
+        has_counters = bool(survey.shapes or table.columns)
+        return has_counters and all(
+            name in survey.shapes or layout.named_style(name) for name in survey.named_operations
+        )
+
+    try:
+        page = counters.scan_page(aws, table.name, 0, 1, _SAMPLE_ROWS, None)
+        survey.learn_from(page.items)
+        if budget and page.next_key and not is_enough():
+            rate, seconds = budget.rate(facts.read_capacity), min(budget.seconds, _SEARCH_SECONDS)
+            scan = BudgetedScan(aws, table.name, rate, seconds, survey.learn_from, is_enough)
+            scan.run()
+            survey.sample_failure = scan.failure
+    except Failure as failure:
+        survey.sample_failure = failure
+        return
+    if survey.sample and not survey.shapes:
+        # A table may hold mostly other data. Then a described layout is evidence enough, and a
+        # read that saw only one page proves nothing.
+        has_looked_enough = not table.columns and bool(budget or not page.next_key)
+        if has_looked_enough or layout.resembles_counter(survey.sample):
+            raise _unknown_layout(table, facts, survey.sample)
+    # The sample is not part of the answer, so none of its rows was passed over.
+    survey.unrecognised_rows = 0
 
 
 def _follow_blocks(aws: Aws, survey: Survey) -> None:
@@ -254,7 +154,8 @@ def _scan(
     partial = BudgetedScan(
         aws, table.name, budget.rate(facts.read_capacity), budget.seconds, take
     ).run()
-    if survey.sample and not survey.newest:
+    has_only_our_rows = survey.sample and not survey.shapes and not table.columns
+    if survey.sample and (has_only_our_rows or not survey.newest):
         raise _unknown_layout(table, facts, survey.sample)
     survey.scanned = True
     survey.problems += filter(None, [partial])

@@ -41,7 +41,11 @@ class BudgetedScan:
         rate: float,
         seconds: float,
         take: Callable[[Sequence[Item]], None],
+        is_enough: Callable[[], bool] = lambda: False,
     ) -> None:
+        self.failure: Failure | None = None
+        """The error that stopped a segment, once the scan has run."""
+        self._is_enough = is_enough
         self._aws, self._table, self._take = aws, table, take
         self._rate, self._seconds = rate, seconds
         self._segments = max(1, min(_MOST_SEGMENTS, int(rate // _UNITS_A_SECOND_FOR_A_SEGMENT)))
@@ -58,6 +62,7 @@ class BudgetedScan:
         finally:
             self._stop.set()
         failure = next((result for result in results if isinstance(result, Failure)), None)
+        self.failure = failure
         if failure and not self._rows:
             raise failure
         if failure:
@@ -86,6 +91,8 @@ class BudgetedScan:
                 self._units += page.read_units - reserved
                 self._rows += len(page.items)
                 self._take(page.items)
+                if self._is_enough():
+                    self._stop.set()
             if not (after := page.next_key):
                 return True
             if page.items and page.read_units:

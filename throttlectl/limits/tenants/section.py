@@ -18,6 +18,7 @@ from throttlectl.common.text import listing
 from throttlectl.guard import rows
 from throttlectl.limits.tenants.counter import MOST_REQUESTS
 from throttlectl.limits.tenants.description import (
+    ALGORITHMS,
     Columns,
     CounterTable,
     OperationLimit,
@@ -25,7 +26,7 @@ from throttlectl.limits.tenants.description import (
     Tier,
     check_table_name,
 )
-from throttlectl.limits.tenants.layouts import PLACEHOLDER
+from throttlectl.limits.tenants.key_templates import PLACEHOLDER, date_format
 from throttlectl.limits.tenants.wording import parse_window
 
 _TICKS = {"s": 1, "ms": 1000}
@@ -80,14 +81,10 @@ class _ForgivingSection(Section):
 class _Operation(_ForgivingSection):
     window: _Seconds | None = None
     limit: _Limit | None = None
-    algorithm: Literal["fixed_window", "token_bucket"] | None = None
+    algorithm: Literal["fixed_window", "token_bucket", "first_use"] | None = None
 
     def operation(self) -> OperationLimit:
-        styles: dict[str | None, Style] = {
-            "fixed_window": "fixed-window",
-            "token_bucket": "token-bucket",
-        }
-        return OperationLimit(self.window, self.limit, styles.get(self.algorithm))
+        return OperationLimit(self.window, self.limit, ALGORITHMS.get(self.algorithm or ""))
 
 
 class _Layout(Section):
@@ -101,12 +98,14 @@ class _Layout(Section):
     time_unit: Literal["s", "ms"] = "s"
     limit: _Name | None = None
     scale: Annotated[int, Field(ge=1)] = 1
+    limit_scale: Annotated[int, Field(ge=1)] | None = None
     counts_refusals: bool = True
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         templates = " ".join(self.key.values())
-        named = set(PLACEHOLDER.findall(templates))
+        named = {name.partition(":")[0] for name in PLACEHOLDER.findall(templates)}
+        date_format(self.key)
         if unknown := re.search(r"\{\w*\}", PLACEHOLDER.sub("", templates)):
             raise ValueError(
                 f"{unknown[0]} is not {{tenant}}, {{operation}}, {{start}} or {{index}}"
@@ -120,6 +119,8 @@ class _Layout(Section):
             raise ValueError(f"a {self.type} layout needs `{needed}`, an attribute's name")
         if self.scale != 1 and self.type != "token-bucket":
             raise ValueError("only a token-bucket layout takes `scale`")
+        if self.limit_scale and not (self.limit and self.type == "token-bucket"):
+            raise ValueError("`limit_scale` is for a token-bucket layout that has `limit`")
         return self
 
     def columns(self) -> Columns:
@@ -134,12 +135,14 @@ class _Layout(Section):
             ticks_a_second=_TICKS[self.time_unit],
             expires_ticks_a_second=_TICKS[self.expires_unit],
             scale=self.scale,
+            limit_scale=self.limit_scale,
             counts_refusals=self.counts_refusals,
         )
 
 
 class _Table(_Operation):
     layout: _Layout | None = None
+    grace: Annotated[int, Field(ge=0, le=10**8)] | None = None
     operations: Annotated[dict[_Name, _Operation | None], BeforeValidator(_names_as_keys)] = Field(
         default_factory=dict
     )
@@ -152,6 +155,8 @@ class _Table(_Operation):
         templates = "".join(self.layout.key.values()) if self.layout else "{operation}"
         if len(self.operations) > 1 and "{operation}" not in templates:
             raise ValueError("its layout's key holds no {operation}, so list one at most")
+        if self.layout and self.grace is not None:
+            raise ValueError("it has a layout, so put `grace` under that")
         return self
 
 
@@ -212,4 +217,5 @@ class TenantsSection(_ForgivingSection):
             shedders=tuple(own.shedders),
             tiers=tiers_by_tenant,
             default_tier=tiers.get(self.default_tier or ""),
+            grace_seconds=own.grace,
         )

@@ -2,11 +2,9 @@
 
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.common.errors import Failure, NotFound, UsageError
+from throttlectl.common.errors import Failure, NotFound
 from throttlectl.common.text import did_you_mean, listing
-from throttlectl.limits.tenants.counter import Counter
-from throttlectl.limits.tenants.layouts import CommonLayout
-from throttlectl.limits.tenants.reader import Survey
+from throttlectl.limits.tenants.survey import Survey
 
 
 def begin(action: str, survey: Survey) -> ChangeSet:
@@ -25,7 +23,7 @@ def begin(action: str, survey: Survey) -> ChangeSet:
         )
     subject = " ".join(filter(None, [survey.tenant, survey.operation]))
     change_set = ChangeSet(f"tenant {action}", subject)
-    for doubt in survey.doubts:
+    for doubt in [*survey.doubts, *survey.assumptions]:
         change_set.warn(doubt)
     return change_set
 
@@ -61,33 +59,17 @@ def check_is_known(aws: Aws, survey: Survey, change_set: ChangeSet) -> None:
     change_set.warn(f"{text} Check its spelling, and the operation's.")
 
 
-def blank_counter(survey: Survey, operation: str, change_set: ChangeSet) -> Counter:
-    """A counter with no row yet, shaped by throttlectl.yaml or else by the operation's rows."""
-    layout, tenant = survey.layout, survey.tenant or ""
-    known, seen = layout.table.operation(operation), survey.newest.get(operation)
-    style = seen.style if seen and not known.style else layout.styles(known)[0]
-    window = known.window_seconds or (seen.window_seconds if seen else None)
-    if style == "fixed-window" and not window:
-        others = f" Its operations are {listing(sorted(survey.newest))}." if survey.newest else ""
-        raise UsageError(
-            f"No row of {layout.table.name} shows how {operation or 'it'} is counted.{others} "
-            "If the name is right, give the window's length with --window."
+def say_what_is_not_covered(survey: Survey, covered: set[str], change_set: ChangeSet) -> None:
+    """A block holds only where it has a row, and a table lists no operation that is idle."""
+    if not survey.layout.has_operations:
+        return
+    names = listing(sorted(name or "keys with no prefix" for name in covered))
+    others = {*survey.newest, *survey.layout.table.operations} - covered
+    if others:
+        left_out = listing(sorted(name or "keys with no prefix" for name in others))
+        change_set.warn(
+            f"This block does not cover {left_out}, nor any other operation but {names}. "
+            "Block another with --operation."
         )
-    if style == "fixed-window" and not layout.columns.expires:
-        raise needs_expiry(survey)
-    if isinstance(layout, CommonLayout) and not (seen or known.style):
-        change_set.note(
-            "Counters with no row are taken to be fixed windows. For the guard's token bucket, "
-            "set `algorithm: token_bucket` in throttlectl.yaml."
-        )
-    counter = layout.blank(tenant, operation, style, window, survey.now)
-    if seen and seen.tenant == tenant and seen.limit_source == "row":
-        counter.limit, counter.limit_source = seen.limit, "row"
-    return counter
-
-
-def needs_expiry(survey: Survey) -> Failure:
-    return Failure(
-        f"This needs new rows in {survey.layout.table.name}, which would never expire. "
-        "Name the TTL attribute as `expires` in its layout, in throttlectl.yaml."
-    )
+    else:
+        change_set.note(f"This block covers {names}, and no other operation.")
