@@ -19,7 +19,7 @@ def date_format(key: Mapping[str, str]) -> str | None:
         raise ValueError("the key may spell {start} in one way only")
     if not starts or not starts[0].startswith(_DATED):
         return None
-    text = starts[0].removeprefix(_DATED)
+    text: str = starts[0].removeprefix(_DATED)
     used = _DIRECTIVE.findall(text)
     if len(used) < 3 or sorted(used) != sorted(_DIRECTIVES[: len(used)]):
         raise ValueError(
