@@ -1,8 +1,9 @@
 """A stage's access log, read by the stage's own format.
 
-A line may hold a key's value, a token or a person's address. Only the fields of `Request` leave.
+A line may hold a key's value, a token or a person's name. Only the fields of `Request` leave.
 """
 
+import ipaddress
 import re
 import time
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ MOST_LINES = 5000
 _MOST_PAGES = 8
 _MOST_SECONDS = 8.0
 # A gateway response may have been given another status, but it keeps its type.
-_MAY_BE_REFUSED = "%429|THROTTLED|QUOTA_EXCEEDED%"
+_MAY_BE_REFUSED = "%429|THROTTLED|QUOTA_EXCEEDED|WAF_FILTERED|WAF_BLOCK|Rate.Exceeded%"
 
 _VARIABLE = re.compile(r"\$\{context\.([\w.]+)\}|\$context\.(\w+(?:\.\w+)*)")
 _STATUS, _NUMBER, _WORD = r"\d{3}|-|", r"\d+|-|", r"[\w$-]*?"
@@ -42,6 +43,10 @@ _KNOWN: dict[str, tuple[str | None, str]] = {
     "error.message": ("message", r".*?"),
     "error.messageString": ("message", r".*?"),
     "identity.apiKeyId": ("key", _WORD),
+    "identity.sourceIp": ("address", r"[\w:.-]*?"),
+    "wafResponseCode": ("waf", _WORD),
+    "integration.error": ("lambda_error", r".*?"),
+    "integrationErrorMessage": ("lambda_error", r".*?"),
     "integration.integrationStatus": ("lambda_status", _STATUS),
     "integrationStatus": ("lambda_status", _STATUS),
     "integration.status": ("backend", _STATUS),
@@ -60,6 +65,8 @@ class Refusal(StrEnum):
     """Lambda throttled the function. The client got a 5xx."""
     HANDLER = "handler"
     """The backend itself answered 429."""
+    WAF = "waf"
+    """A web ACL blocked it, with a 403 or whatever status its rule chose."""
     UNTYPED = "untyped"
     """A 429, logged in a format that does not say who refused the request."""
 
@@ -70,6 +77,7 @@ class Request:
     """The method as logged. It is untrusted: match it to the stage's methods, never show it."""
     key_id: str | None
     refusal: Refusal | None
+    address: str | None = None
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,15 @@ class LogFormat:
         return "key" in self.fields
 
     @property
+    def names_addresses(self) -> bool:
+        return "address" in self.fields
+
+    @property
+    def names_types(self) -> bool:
+        """Whether WAF's blocks can be told from other refusals."""
+        return bool({"type", "waf"} & self.fields)
+
+    @property
     def lacks(self) -> list[str]:
         """The variables that would have to be added to the format for a full diagnosis."""
         is_rest = self._stage.api.kind is Kind.REST
@@ -127,7 +144,12 @@ class LogFormat:
         method = f"{values['verb']} {values['path']}" if {"verb", "path"} <= values.keys() else None
         key = values.get("key", "")
         key_id = key if re.fullmatch(r"[a-z0-9]{10}", key) else None
-        return Request(values.get("route") or method, key_id, self._refusal(values))
+        return Request(
+            values.get("route") or method,
+            key_id,
+            self._refusal(values),
+            _address(values.get("address", "")),
+        )
 
     def _refusal(self, values: dict[str, str]) -> Refusal | None:
         type_, status = values.get("type"), values.get("status", "")
@@ -135,7 +157,10 @@ class LogFormat:
             return Refusal.THROTTLED
         if type_ == "QUOTA_EXCEEDED":
             return Refusal.QUOTA
-        if status.startswith("5") and values.get("lambda_status") == "429":
+        if type_ == "WAF_FILTERED" or values.get("waf") == "WAF_BLOCK":
+            return Refusal.WAF
+        is_rate_exceeded = "Rate Exceeded" in values.get("lambda_error", "")
+        if status.startswith("5") and (is_rate_exceeded or values.get("lambda_status") == "429"):
             return Refusal.LAMBDA
         if status != "429":
             return None
@@ -175,6 +200,14 @@ class LogFormat:
                 pattern += f"(?:{values})"
             end = variable.end()
         return re.compile(rf"{pattern}{re.escape(text[end:])}\Z)", re.DOTALL)
+
+
+def _address(logged: str) -> str | None:
+    """Only what is an address is kept, since it may be shown, and put in a command."""
+    try:
+        return str(ipaddress.ip_address(logged))
+    except ValueError:
+        return None
 
 
 def read_lines(

@@ -130,6 +130,13 @@ class Stage:
     access_log: AccessLog | None = None
     managed: bool = False
     """Made by quick create, and documented as not modifiable."""
+    web_acl_arn: str | None = None
+    """Only a REST stage can have one."""
+
+    @property
+    def web_acl(self) -> str | None:
+        """The ACL's name. WAF Classic's ARN holds only an id."""
+        return self.web_acl_arn and self.web_acl_arn.rpartition("webacl/")[2].partition("/")[0]
 
     @property
     def default(self) -> Entry | None:
@@ -148,6 +155,8 @@ class Method:
     key_required: bool = False
     integration_id: str | None = None
     """v2 only."""
+    authorizer_id: str | None = None
+    """v2 only, and only for a Lambda authorizer."""
 
 
 def get_account_throttle(aws: Aws) -> Throttle:
@@ -211,6 +220,7 @@ def list_methods(aws: Aws, api: Api, deployment_id: str | None) -> list[Method]:
                 route["RouteKey"],
                 route.get("ApiKeyRequired", False),
                 route.get("Target", "").partition("integrations/")[2] or None,
+                route.get("AuthorizerId") if route.get("AuthorizationType") == "CUSTOM" else None,
             )
             for route in v2_items(aws, "get_routes", ApiId=api.id)
         ]
@@ -272,6 +282,7 @@ def _rest_stage(api: Api, item: Mapping[str, Any]) -> Stage:
         },
         item.get("variables", {}),
         _access_log(log.get("destinationArn"), log.get("format")),
+        web_acl_arn=item.get("webAclArn") or None,
     )
 
 

@@ -109,7 +109,7 @@ def whole_key_table(key: ApiKey, usages: Sequence[tuple[UsagePlan, KeyUsage | Fa
 
 def period_text(plan: UsagePlan) -> str:
     if plan.quota is None:
-        return f"{plan.name} has no quota, so use is counted from the 1st."
+        return f"{plan.name} has no quota, so AWS does not count its keys' requests."
     now = time.time()
     resets_at = current_period(plan.quota, now).resets_at
     return (
@@ -119,6 +119,8 @@ def period_text(plan: UsagePlan) -> str:
 
 
 def _figures(usage: KeyUsage) -> tuple[Value, ...]:
+    if usage.used is None:
+        return Cell(None, "not counted", "quiet"), None, None, _outlook(usage)
     return usage.used, usage.today, usage.remaining, _outlook(usage)
 
 

@@ -17,6 +17,7 @@ from throttlectl.output.blocks import Block, Cell, Format, Table, Value
 
 _MOST_METHODS = 6
 _MOST_LOG_ROWS = 3
+_MOST_SENDERS = 20
 _MOST_REMEDIES = 3
 _LONGEST_SUBJECT = 15
 _STATES: dict[State, tuple[str, Tone]] = {
@@ -30,6 +31,7 @@ _REFUSALS = {
     Refusal.QUOTA: "429 over quota",
     Refusal.LAMBDA: "5xx Lambda throttle",
     Refusal.HANDLER: "429 from the backend",
+    Refusal.WAF: "blocked by WAF",
     Refusal.UNTYPED: "429, type not logged",
 }
 _UNASKED = {"key": "--key", "shedder": "--table", "tenant": "--tenant"}
@@ -142,7 +144,30 @@ def _log_blocks(answer: Answer, log: LogSample, most: int | None) -> list[Block]
     ]
     table = Table(("Access log", "Method", "Key", "Requests"), rows, nothing)
     text = " ".join(remark for applies, remark in remarks if applies)
-    return [table, Note(text, tone="quiet")] if text else [table]
+    blocks: list[Block] = [table]
+    top = [
+        f"{row['key'] or row['key_id'] or row['address']} ({percent(row['share'])})"
+        for row in _sender_rows(answer, log)[:_MOST_LOG_ROWS]
+    ]
+    if top:
+        blocks.append(Note(f"Refused most: {listing(top)}."))
+    if text:
+        blocks.append(Note(text, tone="quiet"))
+    return blocks
+
+
+def _sender_rows(answer: Answer, log: LogSample) -> list[dict[str, Any]]:
+    senders = log.senders({path.name for path in answer.paths}, list(Refusal))
+    return [
+        {
+            "address": sender.name if sender.kind == "address" else None,
+            "key_id": sender.name if sender.kind == "key" else None,
+            "key": answer.key_names.get(sender.name),
+            "count": sender.refused,
+            "share": round(sender.share, 4),
+        }
+        for sender in senders[:_MOST_SENDERS]
+    ]
 
 
 def _log_rows(answer: Answer, log: LogSample) -> list[dict[str, Any]]:
@@ -205,6 +230,7 @@ def _document(answer: Answer) -> dict[str, Any]:
 def _log_document(answer: Answer, log: LogSample) -> dict[str, Any]:
     return {
         "refusals": _log_rows(answer, log),
+        "senders": _sender_rows(answer, log),
         "complete": log.is_whole,
         "unreadable_lines": log.unreadable,
     }

@@ -17,12 +17,16 @@ from throttlectl.findings.remedies.functions import (
 )
 from throttlectl.findings.remedies.gateway import (
     for_blocked_stage,
+    for_flooding_address,
+    for_flooding_key,
     for_full_gateway,
     for_limiting_plan,
     for_limiting_stage,
     for_spent_quota,
+    for_waf_blocks,
     larger_throttle,
     lasting_grant,
+    watch_stage,
 )
 from throttlectl.findings.remedies.handler import (
     for_blocked_tenant,
@@ -36,6 +40,8 @@ from throttlectl.findings.remedies.pool import for_full_pool
 __all__ = [
     "for_blocked_stage",
     "for_blocked_tenant",
+    "for_flooding_address",
+    "for_flooding_key",
     "for_full_gateway",
     "for_full_pool",
     "for_function_at_cap",
@@ -47,6 +53,7 @@ __all__ = [
     "for_stopped_function",
     "for_tenant_at_limit",
     "for_trigger_over_cap",
+    "for_waf_blocks",
     "is_brake",
     "larger_throttle",
     "lasting_grant",
@@ -54,4 +61,5 @@ __all__ = [
     "round_up",
     "take_back",
     "wait_for_figures",
+    "watch_stage",
 ]

@@ -52,6 +52,49 @@ def for_limiting_plan(
     return Remedy.of(aws, purpose, "plan set", plan.id, **where, **to.as_options)
 
 
+def watch_stage(aws: Aws, stage: "Stage", purpose: str) -> Remedy:
+    return Remedy.of(aws, purpose, "tail", stage=str(stage))
+
+
+def for_flooding_key(aws: Aws, key_id: str, label: str) -> list[Remedy]:
+    look = f"See {label}'s plan and use. `key move` to a tighter plan slows it alone."
+    return [
+        Remedy.of(aws, look, "key show", key_id),
+        Remedy.of(aws, f"If {label}'s traffic is not wanted, block it.", "key disable", key_id),
+    ]
+
+
+def for_flooding_address(aws: Aws, stage: "Stage", address: str) -> list[Remedy]:
+    """Only WAF can refuse one address. Its ACL is left to a person: an update replaces it whole."""
+    if stage.api.kind != "REST":
+        purpose = (
+            f"WAF does not attach to this kind of API. Block {address} in a CloudFront "
+            "distribution in front of it, or in its authorizer, and watch the stage."
+        )
+        return [watch_stage(aws, stage, purpose)]
+    acl = f"the web ACL {stage.web_acl}" if stage.web_acl else "a web ACL on the stage"
+    version, bits = ("IPV6", 128) if ":" in address else ("IPV4", 32)
+    block = Remedy.of_aws_cli(
+        aws,
+        f"Unless it is your own proxy, put the address in a set, and block that set in {acl}.",
+        "wafv2 create-ip-set",
+        name="flood-" + address.replace(".", "-").replace(":", "-"),
+        scope="REGIONAL",
+        ip_address_version=version,
+        addresses=f"{address}/{bits}",
+    )
+    return [block]
+
+
+def for_waf_blocks(aws: Aws, stage: "Stage") -> Remedy:
+    if not (stage.web_acl_arn and ":wafv2:" in stage.web_acl_arn):
+        return watch_stage(aws, stage, "Read the ACL's rules in WAF, and watch the stage.")
+    purpose = "If wanted clients are among them, find the rule that blocks them."
+    acl_id = stage.web_acl_arn.rpartition("/")[2]
+    options = {"name": stage.web_acl, "scope": "REGIONAL", "id": acl_id}
+    return Remedy.of_aws_cli(aws, purpose, "wafv2 get-web-acl", **options)
+
+
 def for_full_gateway(aws: Aws, to: "Throttle") -> Remedy:
     return request_quota(aws, API_GATEWAY_RATE, int(to.rate))
 

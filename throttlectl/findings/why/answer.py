@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,30 +13,38 @@ from throttlectl.account.overview import Overview, aws_clock, look_at
 from throttlectl.aws.api_keys import ApiKey, get_key, with_safe_name
 from throttlectl.aws.apis import Kind
 from throttlectl.aws.errors import AwsError
-from throttlectl.aws.integrations import Integration, list_integrations
+from throttlectl.aws.integrations import Integration, list_authorizers, list_integrations
 from throttlectl.aws.session import Aws
-from throttlectl.common.errors import Failure, NotFound, UsageError
+from throttlectl.common.errors import Failure, UsageError
 from throttlectl.common.parallel import attempt, each, spawn
 from throttlectl.findings.shedders import shedders_of
 from throttlectl.findings.why.backend import backend_layers, handler_layers_in_view, local_function
 from throttlectl.findings.why.clients import Client, StagePlans, read_client
+from throttlectl.findings.why.front_layers import (
+    authorizer_layers,
+    waf_layers,
+    with_web_acl_mentioned,
+)
 from throttlectl.findings.why.function_layers import FunctionOnPath, function_layers
 from throttlectl.findings.why.handler_layers import shedder_layer, tenant_layer
 from throttlectl.findings.why.key_layers import key_layers
 from throttlectl.findings.why.layer import Layer, State
-from throttlectl.findings.why.log_sample import LogSample, read_log_sample
+from throttlectl.findings.why.log_sample import LogSample, log_obstacle, read_log_sample
+from throttlectl.findings.why.methods import choose_methods
 from throttlectl.findings.why.origins import with_origins
 from throttlectl.findings.why.route import Route
 from throttlectl.findings.why.throttle_layers import throttle_layers
-from throttlectl.findings.why.traffic import is_on, read_region_traffic, read_traffic
+from throttlectl.findings.why.traffic import StageTraffic, is_on, read_region_traffic, read_traffic
+from throttlectl.findings.why.unexplained import unexplained_errors
 from throttlectl.findings.why.verdict import Verdict, decide
 from throttlectl.limits.keys.names import find_key
 from throttlectl.limits.stages.loading import load_stage
-from throttlectl.limits.stages.names import find_method
 from throttlectl.limits.stages.view import MethodLimit, StageView
 from throttlectl.limits.tenants.reader import Survey
 
 _MOST_KEYS_NAMED = 10
+_FLOOD_SHARE = 0.5
+"""With this share of 4XX, no advice is safe without knowing who sends the requests."""
 
 
 @dataclass(frozen=True)
@@ -120,25 +128,37 @@ def why_stage(
     if view.deployed is None:
         deployed = account.gateway.methods(view.api, view.stage.deployment_id).get()
         view = StageView(view.stage, view.account, deployed)
-    methods = _choose(view, method, by_key=key is not None, by_verb=logs)
-    reading_traffic = spawn(attempt, read_traffic, account, view, methods, now)
+    methods = choose_methods(view, method, by_key=key is not None)
     reading_log = spawn(attempt, read_log_sample, aws, view, now) if logs else None
+    has_authorizers = any(one.deployed.authorizer_id for one in view.methods)
+    reading_authorizers = (
+        spawn(attempt, list_authorizers, aws, view.stage) if has_authorizers else None
+    )
+    traffic = attempt(read_traffic, account, view, methods, now)
+    if not logs and _refuses_most(traffic) and not log_obstacle(view):
+        reading_log = spawn(attempt, read_log_sample, aws, view, now)
+    sampled = reading_log and reading_log.result()
+    log = sampled if isinstance(sampled, LogSample) else None
+    if log:
+        methods = choose_methods(view, method, key is not None, log)
+        traffic = attempt(read_traffic, account, view, methods, now)
 
     # Last, the functions behind those methods, and the keys that the log names.
     found = reading_integrations.result()
     integrations = {each.name: _integration_of(view, each, found) for each in methods}
     functions = {name: local_function(aws, each) for name, each in integrations.items()}
-    names = sorted(set(filter(None, functions.values())))
+    by_id = reading_authorizers.result() if reading_authorizers else {}
+    authorizers = {one.name: _authorizer_of(one, integrations[one.name], by_id) for one in methods}
+    authorizing = [local_function(aws, each) for each in authorizers.values() if each]
+    names = sorted(set(filter(None, [*functions.values(), *authorizing])))
     overview = look_at(account, names, now) if names else None
 
-    sampled = reading_log and reading_log.result()
-    log = sampled if isinstance(sampled, LogSample) else None
     keys = _logged_keys(account, log)
     if reading_client:
         client: Client | Failure | None = reading_client.result()
     else:
         client = _logged_client(account, view, methods, log)
-    traffic, plans = reading_traffic.result(), StagePlans(account, view.stage)
+    plans = StagePlans(account, view.stage)
     methods_served = Counter(
         local_function(aws, _integration_of(view, one, found)) for one in view.methods
     )
@@ -167,18 +187,30 @@ def why_stage(
             was_named=method is not None,
         )
 
-    paths = _judge(map(route_of, methods), integrations, overview, in_handler, now)
+    paths = _judge(map(route_of, methods), integrations, authorizers, overview, in_handler, now)
     title = f"{methods[0].name} on {view.stage}" if len(methods) == 1 else str(view.stage)
     remarks = []
     if key is not None and not methods[0].deployed.key_required:
-        remarks.append(f"{title} needs no API key, so no usage plan applies.")
+        remarks.append(f"{title} needs no API key, but a plan limits the requests that carry one.")
     if any(isinstance(one, Integration) and one.is_draft for one in integrations.values()):
         remarks.append(
             "AWS did not export the stage, so this follows the API as it is being edited. "
             "The stage may serve another function."
         )
-    problems = [sampled] if isinstance(sampled, Failure) else []
+    problems = []
+    if isinstance(sampled, Failure) and logs:
+        problems.append(sampled)
+    elif isinstance(sampled, Failure):
+        reason = str(sampled).removesuffix(" Ask again without --logs.")
+        remarks.append(f"The access log could not say who sends the requests. {reason}")
     return Answer(title, paths, log, keys, problems, remarks)
+
+
+def _refuses_most(traffic: StageTraffic | Failure) -> bool:
+    if isinstance(traffic, Failure):
+        return False
+    figures = [traffic.whole, *traffic.by_method.values()]
+    return any(each.rate and each.refused >= _FLOOD_SHARE * each.rate for each in figures)
 
 
 class _HandlerReads:
@@ -202,12 +234,13 @@ class _HandlerReads:
 def _judge(
     routes: Iterable[Route],
     integrations: Mapping[str, Integration | Failure],
+    authorizers: Mapping[str, Integration | Failure | None],
     overview: Overview | None,
     in_handler: _HandlerReads,
     now: float,
 ) -> list[JudgedPath]:
     """Worst first."""
-    paths = []
+    judged: list[tuple[Route, list[Layer]]] = []
     # A method with figures of its own has the better claim to the stage's client errors. Such
     # methods are judged first, and once one is found refusing, the others are not blamed too.
     errors_are_claimed = False
@@ -219,31 +252,23 @@ def _judge(
         if not route.is_unmeasured and any(layer.is_cause for layer in gateway):
             errors_are_claimed = True
         layers = [
+            *waf_layers(route),
+            *authorizer_layers(route, authorizers[route.method.name], overview),
             *gateway,
             *backend_layers(route, integrations[route.method.name], overview),
             *handler_layers_in_view(route, gateway, *in_handler.layers),
         ]
-        layers = with_origins(route.account, layers, now)
+        judged.append((route, with_origins(route.account, layers, now)))
+    paths = []
+    any_cause = any(layer.is_cause for _, layers in judged for layer in layers)
+    for route, layers in judged:
+        # One method's cause accounts for the stage's errors, but not for another method's own.
+        has_own_figures = not isinstance(route.traffic, Failure) and route.traffic.is_own
+        if not any(layer.is_cause for layer in layers) and (has_own_figures or not any_cause):
+            layers += unexplained_errors(route)
+        layers = with_web_acl_mentioned(route, layers)
         paths.append(JudgedPath(route.method.name, layers, route.rate))
     return sorted(paths, key=_urgency)
-
-
-def _choose(view: StageView, typed: str | None, by_key: bool, by_verb: bool) -> list[MethodLimit]:
-    if not view.methods:
-        raise NotFound(f"{view.stage} serves no method. Deploy it first.")
-    name = None if typed is None else find_method(view.stage, view.deployed or (), typed)
-    chosen = [one for one in view.methods if name in (None, one.name, one.deployed.name)]
-    if by_key:
-        chosen = [one for one in chosen if one.deployed.key_required] or chosen
-    methods = []
-    for deployed in dict.fromkeys(one.deployed for one in chosen):
-        first, *rest = verbs = [one for one in chosen if one.deployed == deployed]
-        # The verbs of an ANY are one path, unless some figure tells them apart.
-        differ = by_verb or any(
-            v.limit != first.limit or is_on(view, v, "metricsEnabled") for v in verbs
-        )
-        methods += [replace(first, name=deployed.name)] if rest and not differ else verbs
-    return methods
 
 
 def _integration_of(
@@ -255,6 +280,16 @@ def _integration_of(
     if key is None:
         return Integration(is_lambda=False)
     return found.get(key) or Failure(f"AWS did not list one for {method.name}. Try --function.")
+
+
+def _authorizer_of(
+    method: MethodLimit,
+    integration: Integration | Failure,
+    by_id: Mapping[str, Integration] | Failure,
+) -> Integration | Failure | None:
+    if id_ := method.deployed.authorizer_id:
+        return by_id if isinstance(by_id, Failure) else by_id.get(id_)
+    return None if isinstance(integration, Failure) else integration.authorizer
 
 
 def _named_client(
@@ -295,5 +330,5 @@ def _read_key(aws: Aws, key_id: str) -> ApiKey:
 
 def _urgency(path: JudgedPath) -> tuple[bool, float, bool, bool]:
     verdict = path.verdict
-    refused = verdict.weight * (path.rate or 1)
+    refused = verdict.weight * (1 if path.rate is None else path.rate)
     return not verdict.throttling, -refused, path.is_idle, verdict.throttling is False

@@ -44,7 +44,7 @@ def backend_layers(
     if not integration.is_lambda:
         return [Layer("function", State.SKIPPED, "No Lambda function is behind it.")]
     if not (overview and (name := local_function(route.aws, integration))):
-        return [_out_of_reach(route.aws, integration)]
+        return [out_of_reach(route.aws, integration)]
     logged = route.log.refused([Refusal.LAMBDA], route.method.name, None) if route.log else 0
     own = logged if route.log_tells_it_apart else 0
     function = FunctionOnPath(route.account, overview, overview.function(name), own)
@@ -55,11 +55,11 @@ def backend_layers(
 
     def judge(layer: Layer) -> Layer:
         if layer.is_cause:
-            return _as_clients_see_it(route, layer, function) if is_visible else layer
+            return as_clients_see_it(route, layer, function) if is_visible else layer
         if layer.is_idle and route.rate and not (failed or logged):
             return _cleared_by_the_api(layer, name, is_sure=failed == 0)
         if layer.name == "function" and layer.state is State.OK and not function.throttles:
-            return _with_unexplained_failures(route, layer, overview, failed, logged)
+            return _with_unexplained_failures(route, layer, failed, logged)
         return layer
 
     return [judge(layer) for layer in layers]
@@ -95,7 +95,7 @@ def handler_layers_in_view(
     return shedder, tenant
 
 
-def _as_clients_see_it(route: Route, cause: Layer, function: FunctionOnPath) -> Layer:
+def as_clients_see_it(route: Route, cause: Layer, function: FunctionOnPath) -> Layer:
     traffic, share = route.traffic, cause.share
     if not (isinstance(traffic, Failure) or cause.is_shut or function.logged_throttles):
         if _spares_the_api(traffic, function):
@@ -126,7 +126,7 @@ def _cleared_by_the_api(layer: Layer, name: str, is_sure: bool) -> Layer:
 
 
 def _with_unexplained_failures(
-    route: Route, layer: Layer, overview: Overview, failed: float | None, logged: int
+    route: Route, layer: Layer, failed: float | None, logged: int
 ) -> Layer:
     if logged:
         message = "the access log shows Lambda's throttles, but not on which method."
@@ -135,13 +135,12 @@ def _with_unexplained_failures(
     if not failed:
         return layer
     text = f"{count(round(failed), '5XX reply', '5XX replies')} {LATELY}"
-    if not overview.totals.has(THROTTLES):
-        return replace(layer, evidence=[*layer.evidence, f"Lambda's limits did not cause {text}."])
-    text = f"There were {text}, and other functions are throttled. Is one its authorizer?"
-    return replace(layer, doubt=Remedy.of(route.aws, text, "status"))
+    return replace(
+        layer, evidence=[*layer.evidence, f"{layer.subject}'s limits did not cause {text}."]
+    )
 
 
-def _out_of_reach(aws: Aws, integration: Integration) -> Layer:
+def out_of_reach(aws: Aws, integration: Integration) -> Layer:
     name = integration.function
     if name is None:
         return Layer("function", State.UNKNOWN, "the stage's variables name no function for it.")

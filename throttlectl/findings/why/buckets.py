@@ -125,17 +125,29 @@ def account_bucket(route: Route) -> Bucket:
 
 def plan_bucket(route: Route, plans: list[UsagePlan]) -> Bucket | None:
     """The tightest of these plans. None if they have no throttle."""
-    buckets = filter(None, (_plan_bucket(route, plan) for plan in plans))
-    return min(buckets, key=lambda bucket: bucket.throttle.rate, default=None)
+    buckets = [bucket for plan in plans for bucket in _plan_buckets(route, plan)]
+    # A key's calls to other methods can fill its plan's throttle, though this method's is lower.
+    full = [each for each in buckets if each.is_shut or (each.load.is_own and each.is_full())]
+    return min(full or buckets, key=lambda bucket: bucket.throttle.rate, default=None)
 
 
-def _plan_bucket(route: Route, plan: UsagePlan) -> Bucket | None:
-    stage, method, log = route.view.stage, route.method, route.log
+def _plan_buckets(route: Route, plan: UsagePlan) -> list[Bucket]:
+    """A method's limit does not replace the plan's throttle: a request must pass both."""
+    stage, method = route.view.stage, route.method
     covered = plan.stage(stage.api.id, stage.name)
     own = covered.methods if covered else {}
     name = next((name for name in (method.name, method.deployed.name) if name in own), None)
-    if not (throttle := own[name] if name else plan.throttle):
-        return None
+    buckets = [_plan_bucket(route, plan, None, plan.throttle)] if plan.throttle else []
+    if name:
+        buckets.append(_plan_bucket(route, plan, name, own[name]))
+        both = f"Both apply: the plan's {plan.throttle}, and its method's {own[name]}."
+        return [replace(bucket, remark=both if plan.throttle else None) for bucket in buckets]
+    return buckets
+
+
+def _plan_bucket(route: Route, plan: UsagePlan, name: str | None, throttle: Throttle) -> Bucket:
+    """`name` is the method whose limit it is, or None for the plan's own throttle."""
+    stage, method, log = route.view.stage, route.method, route.log
     client = route.client if isinstance(route.client, Client) else None
     # A plan's own rate is over all the methods that a key calls.
     bound, whole = _method_load(route, throttle.rate), route.stage_traffic

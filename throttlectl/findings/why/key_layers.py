@@ -34,6 +34,8 @@ def _key(route: Route, client: Client) -> Layer:
     layer = Layer(
         "key", State.OK, f"The key {key.label} is enabled.", key.label, Figures("enabled")
     )
+    if not route.method.deployed.key_required:
+        return Layer("key", State.SKIPPED, f"{route.method.name} needs no API key.")
     refusing = replace(layer, state=State.REFUSING, share=1, is_shut=True)
     if not key.enabled:
         return replace(

@@ -10,7 +10,19 @@ from throttlectl.common.errors import Failure
 from throttlectl.findings.finding import Remedy
 
 Name = Literal[
-    "key", "quota", "plan", "method", "stage", "account", "function", "pool", "shedder", "tenant"
+    "waf",
+    "authorizer",
+    "errors",
+    "key",
+    "quota",
+    "plan",
+    "method",
+    "stage",
+    "account",
+    "function",
+    "pool",
+    "shedder",
+    "tenant",
 ]
 
 LATELY = f"in the last {NOW_MINUTES} minutes"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from throttlectl.account import series
 from throttlectl.aws.access_logs import Lines, LogFormat, Refusal, Request, read_lines
@@ -10,6 +11,7 @@ from throttlectl.aws.errors import Missing
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import spawn
+from throttlectl.findings.why.senders import Sender, rank_senders
 from throttlectl.limits.stages.view import StageView
 
 # Lines arrive late, so the newest would understate a rate.
@@ -32,6 +34,24 @@ class LogSample:
     names_keys: bool
     lacks: Sequence[str]
     """The variables that the format would need to attribute every 429."""
+    names_types: bool
+    names_addresses: bool
+    refusals_by_address: Mapping[Request, int]
+    """The same as `refusals`, whose requests have had their addresses taken off."""
+
+    @cached_property
+    def methods(self) -> set[str]:
+        """Those that have any line."""
+        return {request.method for request in (*self.traffic, *self.refusals) if request.method}
+
+    @cached_property
+    def methods_with_keys(self) -> set[str]:
+        return {each.method for each in self.refusals if each.method and each.key_id}
+
+    def senders(
+        self, methods: Collection[str], kinds: Collection[Refusal] = _BY_GATEWAY
+    ) -> list[Sender]:
+        return rank_senders(self.refusals_by_address, kinds, methods)
 
     def refused(self, kinds: Collection[Refusal], method: str | None, key_id: str | None) -> int:
         """None is any, and so is what the format does not name."""
@@ -52,12 +72,16 @@ class LogSample:
         return sum(n for r, n in sent if r.refusal in kinds) / max(1, sum(n for _, n in sent))
 
     def rate(self, method: str | None, key_id: str | None) -> float | None:
-        sent = sum(n for _, n in self._of(self.traffic, method, key_id))
+        """Requests a second that WAF let through."""
+        lines = self._of(self.traffic, method, key_id)
+        sent = sum(n for request, n in lines if request.refusal is not Refusal.WAF)
         return sent / max(0.1, self.traffic_seconds) if sent else None
 
     def passed(self, method: str | None, key_id: str | None) -> float:
         """Requests a second that API Gateway did not answer 429."""
-        return (self.rate(method, key_id) or 0) * (1 - self.share(_BY_GATEWAY, method, key_id))
+        lines, refused = self._of(self.traffic, method, key_id), (*_BY_GATEWAY, Refusal.WAF)
+        passed = sum(n for request, n in lines if request.refusal not in refused)
+        return passed / max(0.1, self.traffic_seconds)
 
     def most_refused_key(self, methods: Collection[str]) -> str | None:
         by_key: Counter[str] = Counter()
@@ -111,16 +135,27 @@ def read_log_sample(aws: Aws, view: StageView, now: float) -> LogSample:
     unreadable = max(traffic.unreadable, sum(part.unreadable for part in refused))
     if unreadable and not any(part.requests for part in parts):
         raise Failure(f"No recent line in {group} fits the stage's log format. Was it changed?")
+    refusals = {request: n for request, n in _counted(view, *refused).items() if request.refusal}
     return LogSample(
-        {request: n for request, n in _counted(view, *refused).items() if request.refusal},
-        _counted(view, traffic),
+        _without_addresses(refusals),
+        _without_addresses(_counted(view, traffic)),
         traffic.seconds,
         all(part.is_whole for part in refused),
         unreadable,
         format_.names_methods,
         format_.names_keys,
         format_.lacks,
+        format_.names_types,
+        format_.names_addresses,
+        refusals,
     )
+
+
+def _without_addresses(counts: Mapping[Request, int]) -> Counter[Request]:
+    merged: Counter[Request] = Counter()
+    for request, times in counts.items():
+        merged[replace(request, address=None)] += times
+    return merged
 
 
 def _counted(view: StageView, *parts: Lines) -> Counter[Request]:

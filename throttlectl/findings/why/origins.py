@@ -44,7 +44,7 @@ def _with_origin(aws: Aws, layer: Layer, changes: Sequence[Change], now: float) 
     layer = replace(layer, evidence=[*layer.evidence, origin])
     if not layer.is_shut:
         return layer
-    function = layer.subject if layer.name == "function" else None
+    function = layer.subject if layer.name in ("function", "authorizer") else None
     return replace(layer, remedies=[remedies.take_back(aws, change, function)])
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from throttlectl.account import series
 from throttlectl.account.model import Account
 from throttlectl.aws.access_logs import Refusal
+from throttlectl.aws.apis import Kind
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure
 from throttlectl.common.text import count, listing, percent
@@ -67,7 +68,7 @@ class Route:
     @property
     def named_key(self) -> str | None:
         client = self.client
-        if isinstance(client, Client) and client.was_named and self.is_keyed:
+        if isinstance(client, Client) and client.was_named:
             return client.key.id
         return None
 
@@ -77,13 +78,31 @@ class Route:
 
     @property
     def is_keyed(self) -> bool:
-        return self.method.deployed.key_required
+        """Whether its requests may carry a key. A plan limits those even where none is required."""
+        if self.method.deployed.key_required or self.client is not None:
+            return True
+        if self.view.api.kind is not Kind.REST or isinstance(self.traffic, Failure):
+            return False
+        if self.log and self.log.names_keys:
+            return self.log.may_have_refused([Refusal.QUOTA], self.method.name, None) > 0
+        # Where other methods require a key, the stage's 4XX are first put down to those.
+        others_do = any(each.deployed.key_required for each in self.view.methods)
+        if not self.traffic.refused or (others_do and not self.traffic.is_own):
+            return False
+        return isinstance(self.plans.plans, Failure) or bool(self.plans.plans)
+
+    @property
+    def is_absent_from_log(self) -> bool:
+        """The log shows other methods' requests, and none of this one's."""
+        return bool(self.log and self.log.methods and self.method.name not in self.log.methods)
 
     @property
     def rate(self) -> float | None:
         """Its requests a second, by the closest measure that there is."""
         if self.log and self.log.names_methods and (rate := self.log.rate(self.method.name, None)):
             return rate
+        if self.is_absent_from_log:
+            return 0
         if isinstance(self.traffic, Failure):
             return self.passed
         if self.traffic.is_own or not self.passed:
@@ -106,6 +125,8 @@ class Route:
         """Nothing measures this method's load apart from the whole stage's."""
         is_own = not isinstance(self.traffic, Failure) and self.traffic.is_own
         by_function = self.passed and not self.shares_function
+        if self.is_absent_from_log:
+            return not is_own
         return not (is_own or by_function or (self.log and self.log.names_methods))
 
     @property
@@ -151,7 +172,9 @@ class Route:
         errors = series.recent_total(traffic.client_errors, traffic.now) if traffic else None
         if self.log and (self.log.refusals or self.log.traffic):
             logged = self._logged(self.log, kind, traffic.total if traffic else 0)
-            if logged.count or self.log.is_whole or self.log.rate(self.method.name, self.named_key):
+            is_seen = self.log.rate(self.method.name, self.named_key)
+            is_waf = self.log.may_have_refused([Refusal.WAF], self.method.name, None)
+            if logged.count or self.log.is_whole or is_seen or is_waf or self.is_absent_from_log:
                 return logged
         if not (traffic and traffic.total) or errors is None:
             return None

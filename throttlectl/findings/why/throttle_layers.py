@@ -15,6 +15,7 @@ from throttlectl.findings.why.buckets import (
     method_bucket,
     plan_bucket,
 )
+from throttlectl.findings.why.floods import relief
 from throttlectl.findings.why.layer import (
     Figures,
     Hint,
@@ -106,7 +107,7 @@ def _by_elimination(route: Route, seen: SuspectReplies, buckets: Sequence[Bucket
     """No bucket was full for a whole minute. Bursts hit the smallest first."""
     if seen.is_certain:
         suspects = list(buckets)
-    elif route.is_keyed:  # its plan or quota may have refused them first
+    elif route.is_keyed or route.view.stage.web_acl:  # WAF, a plan or a quota may have come first
         suspects = []
     elif seen.is_logged:
         suspects = [each for each in buckets if each.name != "account" and _could_refuse(each)]
@@ -149,13 +150,14 @@ def _blamed(route: Route, bucket: Bucket, seen: SuspectReplies, rivals: int) -> 
         if not bucket.load.is_own:
             whose = "key" if bucket.name == "plan" else "method"
             fit = f"The load is at most {load}: some of it may be another {whose}'s."
-    evidence = [seen.evidence, fit, *filter(None, [bucket.remark])]
+    senders, steps = relief(route, bucket)
+    evidence = [seen.evidence, fit, *senders, *filter(None, [bucket.remark])]
     settle = [] if seen.is_certain else [route.how_to_settle]
     return replace(
         _layer(bucket, State.REFUSING if is_measured else State.LIKELY, message),
         share=seen.share,
         evidence=evidence,
-        remedies=[*bucket.remedies(route), *settle],
+        remedies=[*steps, *settle],
         is_below_limit=not is_full,
     )
 

@@ -29,7 +29,7 @@ def decide(layers: Sequence[Layer]) -> Verdict:
     if causes := _ranked_causes(layers):
         (weight, cause), *others = causes
         is_measured = cause.state is State.REFUSING
-        also = [f"Also{_hedge(other)}: {other.message}" for _, other in others[:2]]
+        also = [f"Also{_hedge(other)}: {other.message}" for _, other in others]
         return Verdict(
             cause.name,
             True,

@@ -21,6 +21,11 @@ def warn_of_exhaustion(
         return
     if old and (old.period, old.offset) == (new.period, new.offset) and new.limit >= old.limit:
         return
+    if old is None:
+        change_set.note(
+            "AWS counts no requests in a plan with no quota, so it is unknown which keys send "
+            f"more than {new.limit:,} a {new.period.lower()}."
+        )
     now = time.time()
     names = attempt(_keys_over, aws, plan_id, new, now)
     if isinstance(names, Failure):

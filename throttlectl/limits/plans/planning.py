@@ -109,7 +109,8 @@ def _set_throttle(
         looser += [method for method, own in stage.methods.items() if own.capped_by(new) != own]
     if looser:
         change_set.warn(
-            f"These methods have a higher limit of their own in {plan.name}, which stays: "
+            f"These methods have a higher limit of their own in {plan.name}, but both apply, "
+            "so the plan's holds them too: "
             f"{listing(dict.fromkeys(looser))}."
         )
 
@@ -142,8 +143,17 @@ def _set_method(
         )
     new = wanted.throttle(old or plan.throttle, account)
     _add(change_set, _method_setting(plan, stage, name, api.handle), old, new)
+    if new.capped_by(plan.throttle) == plan.throttle:
+        change_set.warn(
+            f"This limit does nothing: both apply, and {plan.name}'s own ({plan.throttle}) is "
+            "no higher. To allow more, raise the plan's."
+        )
+    elif new.rate > plan.throttle.rate:
+        change_set.warn(f"Both apply, so {plan.name}'s own ({plan.throttle}) still holds the rate.")
     if not any(method.name == name and method.key_required for method in deployed):
-        change_set.warn(f"{name} requires no API key, so callers can get past the plan's limits.")
+        change_set.warn(
+            f"{name} requires no API key, so callers who send none get past the plan's limits."
+        )
 
 
 def _set_quota(aws: Aws, plan: UsagePlan, wanted: Wanted, change_set: ChangeSet) -> None:

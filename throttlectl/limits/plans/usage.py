@@ -22,7 +22,7 @@ class KeyUsage:
 
     key: KeyName
     used: int | None
-    """None if AWS reported nothing, and no quota says what that means."""
+    """None if AWS did not count, as in a plan with no quota."""
     today: int | None
     remaining: int | None
     """None if the plan has no quota. It includes grants."""
@@ -97,8 +97,10 @@ def key_usage(aws: Aws, plan: UsagePlan, key: KeyName) -> KeyUsage:
 
 def usage_of(key: KeyName, quota: Quota | None, counts: Counts | None, now: float) -> KeyUsage:
     if quota is None:
-        used, today = (sum(counts.daily), counts.daily[-1]) if counts else (None, None)
-        return KeyUsage(key, used, today, None, None)
+        # AWS counts nothing without a quota: it gives 0 for a key that had traffic.
+        if counts is None or not any(counts.daily):
+            return KeyUsage(key, None, None, None, None)
+        return KeyUsage(key, sum(counts.daily), counts.daily[-1], None, None)
     period = current_period(quota, now)
     # AWS leaves out a key that has drawn nothing from its quota.
     counts = counts or Counts([0], quota.limit)

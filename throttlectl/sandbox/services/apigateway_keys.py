@@ -138,8 +138,9 @@ def update_usage(call: Call, region: Region) -> Json:
 
 
 def _used_and_remaining(plan: Json, meter: Meter, day: date) -> list[int]:
-    remaining = max(0, _balance(plan["quota"], meter, day)) if "quota" in plan else 0
-    return [meter.used[day], remaining]
+    if "quota" not in plan:  # AWS lists a key that had traffic, but counts none of it.
+        return [0, 0]
+    return [meter.used[day], max(0, _balance(plan["quota"], meter, day))]
 
 
 def _balance(quota: Json, meter: Meter, day: date) -> int:

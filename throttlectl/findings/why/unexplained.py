@@ -1,0 +1,40 @@
+"""Errors that no layer accounts for. They are never an all-clear."""
+
+from throttlectl.account import series
+from throttlectl.common.errors import Failure
+from throttlectl.common.text import percent
+from throttlectl.findings import remedies
+from throttlectl.findings.why.layer import LATELY, Hint, Layer, NextStep, State
+from throttlectl.findings.why.route import NOTABLE_SHARE, TRACE_SHARE, Route
+
+_MANY_CLIENT_ERRORS = 0.25
+"""Scanners' 401s and 404s can make up less than this of a healthy API's replies."""
+
+
+def unexplained_errors(route: Route) -> list[Layer]:
+    """For a path on which no cause was found. Empty if it has no errors to speak of."""
+    traffic = route.traffic
+    if isinstance(traffic, Failure) or not traffic.total:
+        return []
+    whose = "its" if traffic.is_own else "the stage's"
+    server = min(1, (route.failed or 0) / traffic.total)
+    client = min(1, (series.recent_total(traffic.client_errors, traffic.now) or 0) / traffic.total)
+    if server >= NOTABLE_SHARE:
+        look = "The backend may be failing or timing out: read its logs, and watch the stage."
+        step: NextStep = remedies.watch_stage(route.aws, route.view.stage, look)
+        return [_unknown(f"{percent(server)} of {whose} replies were 5XX", step)]
+    if client >= _MANY_CLIENT_ERRORS:
+        step = route.how_to_settle
+        if route.log and route.log.names_types:
+            step = Hint("Look in the access log for 400s, 401s, 403s and 404s.")
+        return [_unknown(f"{percent(client)} of {whose} replies were 4XX", step)]
+    for share, least, kind in ((server, TRACE_SHARE, "5XX"), (client, NOTABLE_SHARE, "4XX")):
+        if share >= least:
+            text = f"No limit explains the {percent(share)} of {whose} replies that were {kind}."
+            return [Layer("errors", State.OK, text, "unexplained", doubt=Hint(text))]
+    return []
+
+
+def _unknown(errors: str, step: NextStep) -> Layer:
+    message = f"{errors} {LATELY}, and no limit on this path explains them."
+    return Layer("errors", State.UNKNOWN, message, "unexplained", remedies=[step])
