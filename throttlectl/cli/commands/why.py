@@ -1,5 +1,8 @@
 """`why`."""
 
+import re
+import sys
+from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +18,9 @@ from throttlectl.common.errors import UsageError
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from throttlectl.account.model import Account
     from throttlectl.findings.why.answer import HandlerQuestion
+    from throttlectl.findings.why.subjects import Found
 
 app = new_app()
 
@@ -26,15 +31,22 @@ _SCAN_SECONDS = 10
     app,
     "why",
     "reads",
+    "why",
+    "why checkout",
+    "why --key acme",
     "why shop prod",
     "why shop prod --method 'POST /reports' --key acme --logs",
-    "why --function checkout",
     "why --function billing --tenant acme --table rate-limits --limit 60",
 )
 def why(
     run: Run,
-    api: Annotated[
-        str | None, typer.Argument(metavar="[API]", help="A name, an id or an ARN.")
+    thing: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[THING]",
+            help="An alarm, a function, an API or its invoke URL; - for an alarm's JSON on standard "
+            "input. Default: the worst finding.",
+        ),
     ] = None,
     stage: Annotated[
         str | None,
@@ -57,7 +69,7 @@ def why(
         typer.Option("--key", metavar="KEY", help="The client's API key, by name or id."),
     ] = None,
     logs: Annotated[
-        bool, typer.Option("--logs", help="Count 429s in the stage's access log too.")
+        bool, typer.Option("--logs", help="Read the access log: who is refused, and by what.")
     ] = False,
     tenant: Annotated[
         str | None, typer.Option(metavar="ID", help="Check this tenant's counters too.")
@@ -70,42 +82,60 @@ def why(
 ) -> None:
     """Say which limit is turning requests away, and what would relieve it.
 
-    It walks a request's path: key, quota, plan, method or stage, account, the function's cap or
-    the pool, the load shedder and the tenant's counter. It exits 0 whatever the verdict, and 5
-    if some part could not be read.
+    It walks a request's path: WAF, authorizer, key, quota, plan, method or stage, account, the
+    function's cap or the pool, the load shedder and the tenant's counter. It exits 0 whatever the
+    verdict, and 5 if some part could not be read.
     """
-    if function is not None and (logs or any(v is not None for v in (api, method, key))):
+    if function is not None and (logs or any(v is not None for v in (thing, method, key))):
         raise UsageError("--function stands alone. Leave out the API, --method, --key and --logs.")
-    if function is None and api is None:
-        raise UsageError(
-            "Say what to ask about: `why API STAGE`, or `why --function NAME`. "
-            "`throttlectl status` shows what is throttling."
-        )
     if tenant is None and any(value is not None for value in (operation, limit, window)):
         raise UsageError("--operation, --limit and --window are about a tenant. Add --tenant.")
     from throttlectl.account.model import Account
     from throttlectl.cli.views.why_report import show_answer
-    from throttlectl.findings.why.answer import why_function, why_stage
+    from throttlectl.findings.why.starting import Question, explain
 
     handler = _about_handler(run, tenant, table, operation, limit, window, config)
+    question = Question(method, key, logs, handler)
+    alarm = _alarm_in(thing) if thing is not None and stage is None else None
+    account = Account(run.aws)
     with run.console.activity.progress("Following the request"):
-        if api is None:
-            answer = why_function(Account(run.aws), function or "", handler)
-        else:
-            answer = why_stage(Account(run.aws), *_stage(api, stage), method, key, logs, handler)
+        found = _find(account, thing, stage, function, alarm, question.wants_stage)
+        answer = explain(account, found, question)
     show_answer(run, answer)
 
 
-def _stage(api: str, stage: str | None) -> tuple[str, str]:
-    from throttlectl.limits.stages.names import split_stage
+def _alarm_in(thing: str) -> str | None:
+    """The alarm that a message names, if `thing` is JSON, or stands for standard input."""
+    from throttlectl.findings.why.alarm_message import MOST_BYTES, alarm_in_message
 
+    if thing != "-":
+        return alarm_in_message(thing) if re.match(r"\s*(\[\s*)?\{", thing) else None
+    if sys.stdin is None:
+        raise UsageError("Standard input is closed. Pipe in an alarm's JSON, or give its name.")
+    if sys.stdin.isatty():
+        print("Paste the alarm's JSON, then press Enter and Ctrl-D.", file=sys.stderr)
+    return alarm_in_message(sys.stdin.buffer.read(MOST_BYTES + 1))
+
+
+def _find(
+    account: "Account",
+    thing: str | None,
+    stage: str | None,
+    function: str | None,
+    alarm: str | None,
+    wants_stage: bool,
+) -> "Found":
+    from throttlectl.findings.why import subjects
+
+    if function is not None:
+        return subjects.Found(subjects.FunctionSubject(function))
+    if alarm is not None:
+        return subjects.subject_of_alarm(account, alarm)
+    if thing is None:
+        return subjects.Found(None)
     if stage is not None:
-        return api, stage
-    if ":" not in api:
-        raise UsageError(
-            "Give the stage after the API: `why API STAGE`. For a function, use --function."
-        )
-    return split_stage(api)
+        return subjects.Found(subjects.StageSubject(thing, stage))
+    return subjects.find_subject(account, thing, wants_stage)
 
 
 def _about_handler(
@@ -134,6 +164,6 @@ def _about_handler(
         table,
         config,
         tenant,
-        lambda: read_tenant(aws, counters, tenant, operation, Budget(seconds=_SCAN_SECONDS)),
+        cache(lambda: read_tenant(aws, counters, tenant, operation, Budget(seconds=_SCAN_SECONDS))),
         {"table": table, "limit": limit, "window": window, "config": config},
     )

@@ -8,6 +8,7 @@ from throttlectl.cli.run import Run
 from throttlectl.cli.views.remedy_words import remedy_note
 from throttlectl.common.errors import Note, Tone
 from throttlectl.common.text import count, listing, percent
+from throttlectl.findings.document import finding_json
 from throttlectl.findings.finding import Remedy
 from throttlectl.findings.why.answer import Answer, JudgedPath
 from throttlectl.findings.why.layer import LATELY, Figures, Layer, NextStep, State, per_second
@@ -41,7 +42,7 @@ def show_answer(run: Run, answer: Answer) -> None:
     worst, is_screen = answer.paths[0], run.console.format is Format.TABLE
     blocks: list[Block] = [Note(f"{answer.title}, {LATELY}", tone="strong")]
     if len(answer.paths) == 1:
-        blocks.append(_layer_table(worst, is_screen))
+        blocks += [_layer_table(worst, is_screen)] if worst.layers else []
     else:
         shown = answer.paths[:_MOST_METHODS] if is_screen else answer.paths
         blocks.append(_method_table(shown))
@@ -51,12 +52,12 @@ def show_answer(run: Run, answer: Answer) -> None:
             blocks.append(Note(text, tone="quiet"))
     if answer.log:
         blocks += ["", *_log_blocks(answer, answer.log, _MOST_LOG_ROWS if is_screen else None)]
-    verdict = worst.verdict
+    verdict = answer.verdict
     blocks += ["", _headline(verdict, _message(answer)), *_evidence(answer)]
     steps = verdict.remedies[:_MOST_REMEDIES] if is_screen else verdict.remedies
     if steps:
         blocks += ["", *map(_note, steps)]
-    run.show(_document(answer), *blocks)
+    run.show(_document(answer, run.aws.region), *blocks)
     errors = {str(layer.error): layer.error for path in answer.paths for layer in path.layers}
     run.could_not_read(*answer.problems, *filter(None, errors.values()))
 
@@ -68,8 +69,10 @@ def _note(step: NextStep) -> Note:
 def _message(answer: Answer) -> str:
     """The verdict, with the worst method's name if it would not be clear which is meant."""
     worst = answer.paths[0]
-    verdict = worst.verdict
-    is_named = len(answer.paths) == 1 or worst.name in verdict.message
+    verdict = answer.verdict
+    is_named = (
+        len(answer.paths) == 1 or verdict is not worst.verdict or worst.name in verdict.message
+    )
     is_shared = any(path.verdict.message == verdict.message for path in answer.paths[1:])
     if is_named or is_shared or verdict.throttling is False:
         return verdict.message
@@ -84,11 +87,11 @@ def _headline(verdict: Verdict, message: str) -> Note:
 
 def _evidence(answer: Answer) -> list[Note]:
     path = answer.paths[0]
-    notes = [Note(f"- {text}") for text in (*path.verdict.evidence, *answer.remarks)]
+    notes = [Note(f"- {text}") for text in (*answer.verdict.evidence, *answer.remarks)]
     unasked = [
         f"the {layer.name} ({_UNASKED[layer.name]})" for layer in path.layers if layer.is_unasked
     ]
-    if unasked and not path.verdict.throttling:
+    if unasked and not (path.verdict.throttling or answer.finding):
         notes.append(Note(f"- Not checked: {listing(unasked)}.", tone="quiet"))
     return notes
 
@@ -214,15 +217,17 @@ def _state(state: State) -> Cell:
     return Cell(state.value, *_STATES[state])
 
 
-def _document(answer: Answer) -> dict[str, Any]:
+def _document(answer: Answer, region: str) -> dict[str, Any]:
     worst = answer.paths[0]
-    methods = [{"method": path.name} | _path_document(path) for path in answer.paths]
-    document = _path_document(worst)
+    methods = [{"method": path.name} | _path_document(path, path.verdict) for path in answer.paths]
+    document = _path_document(worst, answer.verdict)
     document["verdict"]["message"] = _message(answer)
     return document | {
         "subject": worst.name,
         "methods": methods if len(methods) > 1 else None,
         "logs": _log_document(answer, answer.log) if answer.log else None,
+        "remarks": list(answer.remarks),
+        "finding": finding_json(answer.finding, region) if answer.finding else None,
         "errors": [str(problem) for problem in answer.problems],
     }
 
@@ -236,8 +241,7 @@ def _log_document(answer: Answer, log: LogSample) -> dict[str, Any]:
     }
 
 
-def _path_document(path: JudgedPath) -> dict[str, Any]:
-    verdict = path.verdict
+def _path_document(path: JudgedPath, verdict: Verdict) -> dict[str, Any]:
     return {
         "verdict": {
             "layer": verdict.layer,

@@ -17,6 +17,7 @@ from throttlectl.aws.integrations import Integration, list_authorizers, list_int
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure, UsageError
 from throttlectl.common.parallel import attempt, each, spawn
+from throttlectl.findings.finding import Finding
 from throttlectl.findings.shedders import shedders_of
 from throttlectl.findings.why.backend import backend_layers, handler_layers_in_view, local_function
 from throttlectl.findings.why.clients import Client, StagePlans, read_client
@@ -86,11 +87,21 @@ class Answer:
     key_names: Mapping[str, str] = field(default_factory=dict)
     problems: Sequence[Failure] = ()
     remarks: Sequence[str] = ()
+    finding: Finding | None = None
+    """What `status` leads with, if the question named nothing."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """A finding that is no throttle, such as a runaway, must not end in an all-clear."""
+        on_path, finding = self.paths[0].verdict, self.finding
+        if finding is None or on_path.throttling:
+            return on_path
+        return Verdict(None, None, "measured", finding.evidence, (), finding.remedies)
 
 
 def why_function(account: Account, typed: str, handler: HandlerQuestion) -> Answer:
     name = parse_function(account.aws, typed).name
-    in_handler = _HandlerReads(account, handler)
+    in_handler = HandlerReads(account, handler)
     now = aws_clock(account.aws)()
     overview = look_at(account, [name], now)
     function = overview.function(name)
@@ -115,7 +126,7 @@ def why_stage(
     # First, all that the typed names alone allow.
     loading = spawn(load_stage, account, api, stage, rest_methods=False)
     finding_key = None if key is None else spawn(attempt, find_key, aws, key)
-    in_handler = _HandlerReads(account, handler)
+    in_handler = HandlerReads(account, handler)
     now = aws_clock(aws)()
     reading_region = spawn(attempt, read_region_traffic, account, now)
 
@@ -213,7 +224,7 @@ def _refuses_most(traffic: StageTraffic | Failure) -> bool:
     return any(each.rate and each.refused >= _FLOOD_SHARE * each.rate for each in figures)
 
 
-class _HandlerReads:
+class HandlerReads:
     """The shedder's and the tenant's reads. They depend on no other, so they start at once."""
 
     def __init__(self, account: Account, question: HandlerQuestion) -> None:
@@ -236,7 +247,7 @@ def _judge(
     integrations: Mapping[str, Integration | Failure],
     authorizers: Mapping[str, Integration | Failure | None],
     overview: Overview | None,
-    in_handler: _HandlerReads,
+    in_handler: HandlerReads,
     now: float,
 ) -> list[JudgedPath]:
     """Worst first."""
@@ -268,7 +279,7 @@ def _judge(
             layers += unexplained_errors(route)
         layers = with_web_acl_mentioned(route, layers)
         paths.append(JudgedPath(route.method.name, layers, route.rate))
-    return sorted(paths, key=_urgency)
+    return sorted(paths, key=urgency)
 
 
 def _integration_of(
@@ -328,7 +339,7 @@ def _read_key(aws: Aws, key_id: str) -> ApiKey:
     return with_safe_name(aws, get_key(aws, key_id))
 
 
-def _urgency(path: JudgedPath) -> tuple[bool, float, bool, bool]:
+def urgency(path: JudgedPath) -> tuple[bool, float, bool, bool]:
     verdict = path.verdict
     refused = verdict.weight * (1 if path.rate is None else path.rate)
     return not verdict.throttling, -refused, path.is_idle, verdict.throttling is False

@@ -1,12 +1,14 @@
 """Errors that no layer accounts for. They are never an all-clear."""
 
 from throttlectl.account import series
+from throttlectl.aws.access_logs import Refusal
 from throttlectl.common.errors import Failure
 from throttlectl.common.text import percent
 from throttlectl.findings import remedies
 from throttlectl.findings.why.layer import LATELY, Hint, Layer, NextStep, State
 from throttlectl.findings.why.route import NOTABLE_SHARE, TRACE_SHARE, Route
 
+_REFUSED = (Refusal.THROTTLED, Refusal.QUOTA, Refusal.WAF, Refusal.HANDLER)
 _MANY_CLIENT_ERRORS = 0.25
 """Scanners' 401s and 404s can make up less than this of a healthy API's replies."""
 
@@ -19,15 +21,16 @@ def unexplained_errors(route: Route) -> list[Layer]:
     whose = "its" if traffic.is_own else "the stage's"
     server = min(1, (route.failed or 0) / traffic.total)
     client = min(1, (series.recent_total(traffic.client_errors, traffic.now) or 0) / traffic.total)
+    log = route.log
+    if log and sum(log.share([kind], None, None) for kind in _REFUSED) >= client / 2:
+        client = 0  # The log puts them down to a limit, on another method or another key.
     if server >= NOTABLE_SHARE:
         look = "The backend may be failing or timing out: read its logs, and watch the stage."
-        step: NextStep = remedies.watch_stage(route.aws, route.view.stage, look)
+        step = remedies.watch_stage(route.aws, route.view.stage, look)
         return [_unknown(f"{percent(server)} of {whose} replies were 5XX", step)]
-    if client >= _MANY_CLIENT_ERRORS:
-        step = route.how_to_settle
-        if route.log and route.log.names_types:
-            step = Hint("Look in the access log for 400s, 401s, 403s and 404s.")
-        return [_unknown(f"{percent(client)} of {whose} replies were 4XX", step)]
+    # A log shows whether they are 429s. If they are, a layer has said so.
+    if client >= _MANY_CLIENT_ERRORS and not (log and log.traffic):
+        return [_unknown(f"{percent(client)} of {whose} replies were 4XX", route.how_to_settle)]
     for share, least, kind in ((server, TRACE_SHARE, "5XX"), (client, NOTABLE_SHARE, "4XX")):
         if share >= least:
             text = f"No limit explains the {percent(share)} of {whose} replies that were {kind}."

@@ -40,7 +40,10 @@ def decide(layers: Sequence[Layer]) -> Verdict:
             weight,
         )
     if unknown := [layer for layer in layers if layer.state is State.UNKNOWN]:
-        first = next((layer for layer in unknown if layer.error), unknown[0])
+        # A layer that merely saw no request says less than any other.
+        first = min(unknown, key=lambda layer: (layer.error is None, layer.is_idle))
+        # That errors are unexplained goes without saying once a layer may explain them.
+        unknown = [layer for layer in unknown if layer.name != "errors" or layer is first]
         more = dict.fromkeys(layer.message for layer in unknown if layer.message != first.message)
         return Verdict(
             None,

@@ -1,0 +1,74 @@
+"""The alarm that a pager's message is about. No other part of the message is used, or shown."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from throttlectl.common.errors import UsageError
+from throttlectl.common.text import listing
+
+MOST_BYTES = 1 << 20
+_DEEPEST = 12
+# SNS, SQS, EventBridge, an alarm's Lambda action and DescribeAlarms each wrap an alarm differently.
+_WRAPPERS = (
+    *("Records", "Messages", "Sns", "Message", "body", "Body", "detail", "alarmData"),
+    *("MetricAlarms", "CompositeAlarms"),
+)
+_ARN = re.compile(r"arn:[a-z-]+:cloudwatch:[a-z0-9-]+:\d{12}:alarm:(.+)")
+_SUBJECT_LINE = re.compile(r'(?:ALARM|OK|INSUFFICIENT_DATA): "(.+)" in .+')
+
+
+def is_alarm_arn(text: str) -> bool:
+    return bool(_ARN.fullmatch(text))
+
+
+def alarm_name(text: str) -> str:
+    """From its ARN, the subject line of its email, or the name itself."""
+    match = _ARN.fullmatch(text) or _SUBJECT_LINE.fullmatch(text)
+    return match[1] if match else text
+
+
+def alarm_in_message(message: str | bytes) -> str:
+    """The alarm's ARN or, if the message has none, its name."""
+    if len(message) > MOST_BYTES:
+        raise UsageError("The message is over 1 MB. Give the alarm's name instead.")
+    if not message.strip():
+        raise UsageError("Standard input is empty. Pipe in an alarm's JSON, or give its name.")
+    try:
+        document = json.loads(message, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"The message is not JSON: {error}. Paste all of it, or give the alarm's name."
+        ) from None
+    alarms = list(dict.fromkeys(_alarms_in(document, _DEEPEST)))
+    if not alarms:
+        raise UsageError("That JSON names no CloudWatch alarm. Give the alarm's name instead.")
+    if len(alarms) > 1:
+        names = listing(map(alarm_name, alarms), most=10)
+        raise UsageError(f"That JSON holds several alarms: {names}. Give one's name.")
+    return alarms[0]
+
+
+def _alarms_in(value: object, depth: int) -> Iterator[str]:
+    if depth == 0:
+        return
+    if isinstance(value, str):
+        try:
+            inner = json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            return
+        yield from _alarms_in(inner, depth - 1)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _alarms_in(item, depth - 1)
+    elif isinstance(value, dict):
+        resources = value.get("resources")
+        arns = [value.get("AlarmArn"), value.get("alarmArn")]
+        arns += resources if isinstance(resources, list) else []
+        name = value.get("AlarmName") or value.get("alarmName")
+        if found := [arn for arn in arns if isinstance(arn, str) and is_alarm_arn(arn)]:
+            yield from found
+        elif isinstance(name, str):
+            yield name
+        else:
+            yield from _alarms_in([value[key] for key in _WRAPPERS if key in value], depth - 1)
