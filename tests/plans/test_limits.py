@@ -200,7 +200,7 @@ def test_the_preview_says_who_is_cut_off(cli, shop):
 def test_lowering_the_plan_names_methods_with_a_higher_limit(cli, shop):
     methods = {"GET /": (50, 50), "POST /reports": (1, 1)}
     shop.plan("fine", (60, 60), stages=[shop.prod], methods=methods)
-    assert "which stays: GET /." in cli("plan set fine --rate 5 --dry-run").out
+    assert "holds them too: GET /." in cli("plan set fine --rate 5 --dry-run").out
 
 
 def test_an_unchanged_plan_spends_no_update(cli, shop):

@@ -90,7 +90,7 @@ def test_without_a_quota_nothing_is_made_up(cli, shop):
     shop.key("busy", plan, used=7)
     rows = cli("plan usage open -o json").json
     assert [(row["used"], row["remaining"], row["resets_at"]) for row in rows] == [
-        (7, None, None),
+        (None, None, None),
         (None, None, None),
     ]
 

@@ -73,8 +73,10 @@ def test_a_large_stage_costs_no_more_api_gateway_calls(cli, sandbox):
 @pytest.mark.parametrize(
     ("line", "exits", "said"),
     [
-        ("", 2, "why --function NAME"),
-        ("checkout", 2, "use --function"),
+        ("''", 2, "is empty"),
+        ("chekout", 1, "Did you mean checkout?"),
+        ("checkout --logs", 1, "For a function, leave out"),
+        ("--method 'GET /search'", 2, "needs an API"),
         ("shop prod --function checkout", 2, "--function stands alone"),
         ("--function checkout --logs", 2, "--function stands alone"),
         ("--function ''", 2, "is not a function"),
@@ -100,7 +102,8 @@ def test_a_clamps_429s_are_not_put_down_to_an_idle_keys_spent_quota(cli, inciden
     cli("stage clamp shop prod --rate 50 --yes")
     methods = cli("why shop prod -o json").json["methods"]
     assert "quota" not in [each["verdict"]["layer"] for each in methods]
-    assert "this method or another" in cli("why shop prod --method 'GET /health'").out
+    health = cli("why shop prod --method 'GET /health' -o json").json
+    assert not health["verdict"]["throttling"]
 
 
 def test_a_key_that_was_moved_to_a_slow_plan_says_so(cli, incident):

@@ -33,10 +33,10 @@ def test_many_client_errors_at_a_low_load_need_the_log(scene):
     scene.function(Invocations=300, Throttles=0)
     assert scene.ask() == CANNOT_TELL
     assert "--logs" in scene.verdict["commands"][0]
-    line = '{"requestId": "a", "httpMethod": "POST", "resourcePath": "/orders", "status": "404", '
-    line += '"responseType": "-", "apiKeyId": "-", "integrationStatus": "200"}'
+    line = '{"requestId": "a", "ip": "-", "httpMethod": "POST", "resourcePath": "/orders", '
+    line += '"status": "404", "responseType": "-", "apiKeyId": "-", "integrationStatus": "200"}'
     api_builder.log_lines(scene.sandbox, LOG_GROUP, {line: 300})
-    assert "Nothing is throttling." in scene.cli.paste(scene.verdict["commands"][0]).out
+    assert "Nothing is throttling, most" in scene.cli.paste(scene.verdict["commands"][0]).out
 
 
 def test_a_few_client_errors_are_the_usual_404s(scene):
@@ -49,7 +49,8 @@ def test_a_few_client_errors_are_the_usual_404s(scene):
 def test_client_errors_that_the_burst_rules_out(scene):
     scene.api(default=(100, 500)).replies(400, client=300)
     scene.function(Invocations=100, Throttles=0)
-    assert scene.ask() == NOTHING
+    assert scene.ask() == CANNOT_TELL
+    assert scene.layers["stage"]["state"] == "ok"
 
 
 def test_the_stage_default_is_not_a_total(scene):
@@ -61,7 +62,7 @@ def test_another_methods_flood_is_not_blamed_on_this_one(scene):
     scene.api(default=(50, 100), log_group=LOG_GROUP).run(5, health=500)
     assert scene.ask()[0] is None
     assert scene.ask("--logs") == NOTHING
-    assert scene.ask(about="shop prod") == ("stage", "likely")
+    assert scene.ask(about="shop prod") == ("stage", "measured")
     assert scene.answer["subject"] == "GET /health"
 
 
@@ -86,6 +87,7 @@ def test_the_tighter_of_two_overloaded_throttles_is_the_cause(scene):
     )
     scene.run(keys={"acme": 30}, health=1)
     assert scene.ask("--key", "acme", "--logs") == ("stage", "measured")
+    scene.sandbox.faults.inject("deny", "FilterLogEvents")
     assert scene.ask("--key", "acme") == ("stage", "likely")
 
 
@@ -94,8 +96,9 @@ def test_another_keys_refusals_are_not_this_keys(scene):
     scene.plans.key("flood", scene.plan, used=50_000)
     scene.plans.key("acme", scene.plan, used=20)
     scene.run(keys={"flood": 60, "acme": 1}, health=1)
-    assert scene.ask("--key", "acme") == CANNOT_TELL
     assert scene.ask("--key", "acme", "--logs") == NOTHING
+    scene.sandbox.faults.inject("deny", "FilterLogEvents")
+    assert scene.ask("--key", "acme") == CANNOT_TELL
 
 
 @pytest.mark.parametrize(("refused", "expected"), [(1_190_000, None), (600_000, "account")])
@@ -177,13 +180,11 @@ def test_throttles_that_have_ended_are_only_mentioned(scene):
     assert "last throttled 1" in scene.verdict["evidence"][0]
 
 
-def test_server_errors_while_other_functions_throttle_leave_a_doubt(scene):
+def test_server_errors_that_no_limit_explains_are_no_all_clear(scene):
     scene.api(reserved=20).replies(600, server=200)
     scene.function(Invocations=400, Throttles=0)
-    assert scene.ask() == NOTHING
-    scene.function(None, Throttles=200)
-    assert scene.ask() == PROBABLY_NOTHING
-    assert "authorizer" in scene.verdict["advice"][0]
+    assert scene.ask() == CANNOT_TELL
+    assert "33% of the stage's replies were 5XX" in scene.verdict["message"]
 
 
 def test_a_configured_shedder_may_be_another_handlers(scene):

@@ -104,6 +104,8 @@ def test_a_plans_rate(scene, methods, options, certainty):
     )
     scene.plans.key("acme", scene.plan, used=50_000)
     scene.run(keys={"acme": 20}, health=5)
+    if "--logs" not in options:  # With so many 4XX, the log would be read unasked.
+        scene.sandbox.faults.inject("deny", "FilterLogEvents")
     assert scene.ask(*options) == ("plan", certainty)
     scene.relieve()
     assert scene.ask(*options) == NOTHING
@@ -119,7 +121,7 @@ def test_a_plans_rate(scene, methods, options, certainty):
     ids=["stage-wide metrics", "detailed metrics", "logs"],
 )
 def test_a_stages_throttle(scene, layer, limits, settings, options, certainty):
-    scene.api(settings=settings, log_group=LOG_GROUP, **limits).run(40, health=4)
+    scene.api(settings=settings, log_group=options and LOG_GROUP, **limits).run(40, health=4)
     assert scene.ask(*options) == (layer, certainty)
     assert scene.layers[layer]["load"] == pytest.approx(40, rel=0.15)
     assert scene.ask(*options, about="shop prod") == (layer, certainty)

@@ -27,7 +27,6 @@ OWN_NAMES = (
     '{"code":$context.status,"why":$context.error.messageString,"route":"$context.routeKey"}\n'
 )
 REQUEST = {
-    "identity.sourceIp": "192.0.2.1",
     "identity.userAgent": "Mozilla/5.0 (KHTML, like Gecko) 429",
     "requestTime": "04/Jan/2027:10:00:00 +0000",
     "requestId": "c429af",

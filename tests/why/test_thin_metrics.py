@@ -116,8 +116,8 @@ def test_a_key_that_ran_out_and_went_quiet_is_only_mentioned(scene):
 
 def test_many_client_errors_that_are_not_throttles_are_mentioned(scene):
     scene.api(default=(100, 500)).replies(400, 300)
-    assert scene.ask() == NOTHING
-    assert scene.verdict["evidence"][0].startswith("75% of the stage's replies were 4XX")
+    assert scene.ask() == CANNOT_TELL
+    assert "75% of the stage's replies were 4XX" in scene.verdict["message"]
 
 
 def test_a_flood_shorter_than_a_minute(scene):

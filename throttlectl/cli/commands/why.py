@@ -44,8 +44,8 @@ def why(
         str | None,
         typer.Argument(
             metavar="[THING]",
-            help="An alarm, a function, an API or its invoke URL; - for an alarm's JSON on standard "
-            "input. Default: the worst finding.",
+            help="An alarm, a function, an API or its invoke URL; - for an alarm's JSON on "
+            "standard input. Default: the worst finding.",
         ),
     ] = None,
     stage: Annotated[

@@ -8,7 +8,7 @@ from throttlectl.account import series
 from throttlectl.account.activity import CALLS_A_SECOND_FOR_EACH, FunctionActivity
 from throttlectl.account.model import Account
 from throttlectl.account.overview import BUSY_SHARE, FULL_SHARE, Overview
-from throttlectl.account.pool_users import find_pool_users
+from throttlectl.account.pool_users import find_pool_users, pool_words
 from throttlectl.account.readings import CONCURRENCY, INVOCATIONS, THROTTLES
 from throttlectl.aws.functions import Pool
 from throttlectl.common.errors import Failure
@@ -243,7 +243,9 @@ def _throttled_with_room(function: FunctionOnPath, own: Layer) -> Layer:
 def _with_pool_remedies(layer: Layer, function: FunctionOnPath) -> Layer:
     users = function.pool_users
     known = function.overview if isinstance(users, Failure) else users
-    found = remedies.for_full_pool(function.account.aws, known, function.activity)
+    found = remedies.for_full_pool(
+        function.account.aws, known, function.activity, changes=changes_in_force(function.account)
+    )
     return _naming_users(replace(layer, remedies=found), function)
 
 
@@ -256,6 +258,8 @@ def _naming_users(layer: Layer, function: FunctionOnPath) -> Layer:
     if unaccounted := found.beyond(CONCURRENCY).unaccounted:
         names.append(f"functions not yet listed ({unaccounted:,.0f})")
     evidence = [f"Using it: {listing(names)}."] if names else []
+    if held_by := pool_words(found):
+        evidence.insert(0, held_by)
     listed = [{"name": user.name, "concurrent": round(user.running or 0)} for user in users]
     return replace(
         layer,

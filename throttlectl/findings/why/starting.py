@@ -7,9 +7,9 @@ from throttlectl.account.overview import aws_clock
 from throttlectl.common.errors import Failure, UsageError
 from throttlectl.common.parallel import attempt
 from throttlectl.common.text import listing
+from throttlectl.findings.current import findings_now
 from throttlectl.findings.finding import Finding, Remedy
 from throttlectl.findings.present import Present, read_present
-from throttlectl.findings.rules.now import findings_now
 from throttlectl.findings.why.answer import (
     Answer,
     HandlerQuestion,
@@ -50,7 +50,7 @@ class Question:
 def explain(account: Account, found: Found, question: Question) -> Answer:
     if isinstance(found.subject, FunctionSubject) and question.wants_stage:
         raise UsageError(
-            f"That is about the function {found.subject.name}. Leave out --method, --key and --logs."
+            f"That is about a function, {found.subject.name}. Leave out --method, --key and --logs."
         )
     if found.subject:
         answer = _why_subject(account, found.subject, question)
@@ -135,6 +135,7 @@ def _why_worst(account: Account, question: Question) -> Answer:
 
 def _unread(present: Present) -> list[Failure]:
     problems = [present.overview.metrics_error, present.alarms, *present.shedders.problems]
+    problems += [*present.change_problems, *present.unread]
     return [problem for problem in problems if isinstance(problem, Failure)]
 
 

@@ -14,10 +14,9 @@ def get_export(call: Call, region: Region) -> Json:
         if methods:
             paths[path] = {_verb(verb): _operation(method) for verb, method in methods.items()}
     schemes: Json = {name: {"type": "apiKey"} for name in api.authorizers}
-    if "authorizers" in call.params.get("parameters", {}).get("extensions", ""):
-        for name, authorizer in api.authorizers.items():
-            extension = {"type": "token", "authorizerUri": authorizer["authorizerUri"]}
-            schemes[name]["x-amazon-apigateway-authorizer"] = extension
+    for name, authorizer in api.authorizers.items():
+        extension = {"type": "token", "authorizerUri": authorizer["authorizerUri"]}
+        schemes[name]["x-amazon-apigateway-authorizer"] = extension
     return {"body": {"swagger": "2.0", "paths": paths, "securityDefinitions": schemes}}
 
 
