@@ -20,7 +20,7 @@ def test_show_gives_state_plans_and_use(cli, shop):
     shown = cli("key show two -o json").json
     assert (shown["key_id"], shown["enabled"]) == (key, False)
     assert [(p["name"], p["used"], p["remaining"]) for p in shown["plans"]] == [
-        ("beta", 4, None),
+        ("beta", None, None),
         ("starter", 4, 996),
     ]
     shop.key("loose")
