@@ -114,7 +114,10 @@ def usage(
         run.could_not_read(f"It is unknown which keys are disabled. {marked}")
     else:
         usages = marked
-    notes = [Note(f"{period_text(found)} {LAG}"), *blocking_notes([found])]
+    notes = [
+        Note(f"{period_text(found)} {LAG}" if found.quota else period_text(found)),
+        *blocking_notes([found]),
+    ]
     if not states:
         text = "Disabled keys are not marked, as that takes longer in so large a plan. To see them:"
         notes.append(Note(text, (run.aws.command("plan usage", found.id, states=True),)))

@@ -54,7 +54,9 @@ def show_answer(run: Run, answer: Answer) -> None:
         blocks += ["", *_log_blocks(answer, answer.log, _MOST_LOG_ROWS if is_screen else None)]
     verdict = answer.verdict
     blocks += ["", _headline(verdict, _message(answer)), *_evidence(answer)]
-    steps = verdict.remedies[:_MOST_REMEDIES] if is_screen else verdict.remedies
+    # A table of methods leaves less of the screen for them.
+    most_steps = _MOST_REMEDIES if len(answer.paths) == 1 else _MOST_REMEDIES - 1
+    steps = verdict.remedies[:most_steps] if is_screen else verdict.remedies
     if steps:
         blocks += ["", *map(_note, steps)]
     run.show(_document(answer, run.aws.region), *blocks)
@@ -160,7 +162,9 @@ def _log_blocks(answer: Answer, log: LogSample, most: int | None) -> list[Block]
 
 
 def _sender_rows(answer: Answer, log: LogSample) -> list[dict[str, Any]]:
-    senders = log.senders({path.name for path in answer.paths}, list(Refusal))
+    # Lambda throttles whoever calls, so its refusals single nobody out.
+    kinds = [kind for kind in Refusal if kind is not Refusal.LAMBDA]
+    senders = log.senders({path.name for path in answer.paths}, kinds)
     return [
         {
             "address": sender.name if sender.kind == "address" else None,
