@@ -1,4 +1,4 @@
-"""`tail` and `status` on 1,000 functions: the first frame, an hour's bill, and memory."""
+"""`tail` and `status` on 1,000 functions, 200 triggers and 30 APIs: time, the bill, and memory."""
 
 import json
 import subprocess
@@ -10,9 +10,12 @@ from contextlib import contextmanager
 from benchmarks.harness import ROOT, THROTTLECTL, Bench, Result, bench, medians, ratio
 from throttlectl.account.readings import CLAIMED, CONCURRENCY, DROPPED, THROTTLES
 from throttlectl.aws.metrics import DOLLARS_PER_METRIC
+from throttlectl.sandbox.api_builder import rest_api
 from throttlectl.watch.watcher import DEFAULT_INTERVAL, DEFAULT_ROWS
 
-FUNCTIONS = 1000
+FUNCTIONS, TRIGGERS, APIS = 1000, 200, 30
+MOST_DOLLARS_A_LOOK = 0.05
+BEHIND_IN_AN_INCIDENT = 20
 SWEEP_SECONDS = FUNCTIONS / 100  # GetFunction's rate limit
 REFRESHES, WARM_UP, MOST_GROWTH_MB = 10_000, 1000, 2
 _A_MINUTE = 60 // DEFAULT_INTERVAL
@@ -24,8 +27,9 @@ def run() -> list[Result]:
 
 def first_frames() -> list[Result]:
     with bench() as rig:
-        names = rig.sandbox.build.functions(FUNCTIONS, prefix="shop-prod-")
+        names = _build(rig)
         _publish(rig, names, troubled=names, full_pool=True, minutes=30)
+        _publish_queues(rig, behind=BEHIND_IN_AN_INCIDENT, minutes=30)
 
         def tail() -> float:
             started = time.perf_counter()
@@ -46,17 +50,27 @@ def first_frames() -> list[Result]:
             assert timing.json["culprit"] == names[-1]
             return timing.seconds
 
+        bills = [_dollars_for(rig, job) for job in (tail, status)]
         timings = medians(tail, status, rounds=5)
-    return [
-        ratio(f"{job}, {FUNCTIONS:,} throttling functions", seconds, "a sweep", SWEEP_SECONDS, 0.2)
-        for job, seconds in zip(("tail's first frame", "status"), timings, strict=True)
-    ]
+    results = []
+    for job, seconds, dollars in zip(("tail's first frame", "status"), timings, bills, strict=True):
+        title = f"{job}, {FUNCTIONS:,} throttling functions"
+        results.append(ratio(title, seconds, "a sweep", SWEEP_SECONDS, 0.2))
+        goal, is_met = f"at most ${MOST_DOLLARS_A_LOOK}", dollars <= MOST_DOLLARS_A_LOOK
+        results.append(Result(f"the bill for {job}", f"${dollars:.3f}", "", goal, is_met))
+    return results
+
+
+def _dollars_for(rig: Bench, job: Callable[[], float]) -> float:
+    before = rig.sandbox.metrics_requested
+    job()
+    return (rig.sandbox.metrics_requested - before) * DOLLARS_PER_METRIC
 
 
 def hourly_cost(full_pool: bool) -> Result:
     """The worst hour: more functions throttle and drop events than there are rows."""
     with bench() as rig:
-        names = rig.sandbox.build.functions(FUNCTIONS)
+        names = _build(rig)
         troubled = names if full_pool else names[:100]
         for name in () if full_pool else troubled:
             rig.sandbox.client("lambda").put_function_concurrency(
@@ -65,6 +79,7 @@ def hourly_cost(full_pool: bool) -> Result:
         with _stepped_tail(rig, DEFAULT_ROWS) as refresh:
             for _ in range(60):
                 _publish(rig, names, troubled, full_pool)
+                _publish_queues(rig, behind=BEHIND_IN_AN_INCIDENT if full_pool else 0)
                 seen = [refresh() for _ in range(_A_MINUTE)][-1]
         assert seen["ranking"] == full_pool
         dollars = rig.sandbox.metrics_requested * DOLLARS_PER_METRIC
@@ -125,6 +140,32 @@ def _stepped_tail(rig: Bench, rows: int) -> Iterator[Callable[[], dict[str, floa
             return seen
 
         yield refresh
+
+
+def _build(rig: Bench) -> list[str]:
+    """The functions, each with a day of ordinary calls a week ago, and their queues and APIs."""
+    build = rig.sandbox.build
+    names = build.functions(FUNCTIONS, prefix="shop-prod-")
+    for name in names:
+        a_day = [144_000]
+        dimensions = {"FunctionName": name}
+        build.metric("AWS/Lambda", "Invocations", dimensions, a_day, ending_minutes_ago=7 * 1440)
+    for at in range(TRIGGERS):
+        waiting = 5000 if at < BEHIND_IN_AN_INCIDENT else 0
+        build.trigger(names[at], build.queue(f"queue-{at}", backlog=waiting))
+    for at in range(APIS):
+        rest_api(rig.sandbox, f"api-{at}")
+        for metric, value in (("Count", 6000), ("4XXError", 60), ("5XXError", 0)):
+            dimensions = {"ApiName": f"api-{at}", "Stage": "prod"}
+            build.metric("AWS/ApiGateway", metric, dimensions, [value] * 30)
+    return names
+
+
+def _publish_queues(rig: Bench, behind: int, minutes: int = 1) -> None:
+    for at in range(TRIGGERS):
+        ages = [1200 if at < behind else 1] * minutes
+        dimensions = {"QueueName": f"queue-{at}"}
+        rig.sandbox.build.metric("AWS/SQS", "ApproximateAgeOfOldestMessage", dimensions, ages)
 
 
 def _publish(

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from throttlectl.account.cap_bounds import cap_bounds
 from throttlectl.account.feeds import Feeds, feeds_of
 from throttlectl.account.model import Account
-from throttlectl.account.overview import look_at
 from throttlectl.account.readings import INVOCATIONS
 from throttlectl.account.runaways import RunawaySearch, find_loops
 from throttlectl.account.scan import CHEAP_TO_LIST
-from throttlectl.account.series import NOW_MINUTES
+from throttlectl.account.series import NOW_MINUTES, is_happening, now_start, query_end
 from throttlectl.account.surges import Surge
+from throttlectl.aws.metrics import lambda_metric
 from throttlectl.changes.records import Change
 from throttlectl.common.errors import Failure
 from throttlectl.common.parallel import spawn
@@ -61,10 +61,9 @@ def recursive_loop(evidence: "Evidence") -> Iterator[Finding]:
 @checks("function-surging")
 def function_surging(evidence: "Evidence") -> Iterator[Finding]:
     account, now = evidence.account, evidence.now
-    present = look_at(account, [], now)
-    if present.metrics_error:
-        raise present.metrics_error
-    if not present.totals.has(INVOCATIONS):
+    calls = lambda_metric(INVOCATIONS, "Sum")
+    of_account = account.series_between([calls], now_start(now), query_end(now)).get()[calls]
+    if not is_happening(of_account, now):
         return
     surges = RunawaySearch(account).surges_now(now)
     if isinstance(surges, Failure):
