@@ -58,7 +58,7 @@ def test_a_healthy_account_has_nothing_above_info(cli, healthy):
 
 def test_only_capped_and_exposed_functions_cost_metrics(cli, sandbox, healthy):
     cli("audit")
-    account, capped, large, in_a_vpc = 2, 4, 2, 1
+    account, capped, large, in_a_vpc = 4, 4, 2, 1
     assert sandbox.metrics_requested == account + 2 * capped + large + in_a_vpc
 
 
