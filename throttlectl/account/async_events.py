@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from throttlectl.account.fact import Fact
 from throttlectl.account.model import Account
 from throttlectl.aws.errors import Missing
-from throttlectl.aws.invokers import LATEST, AsyncSettings
+from throttlectl.aws.invokers import LATEST, AsyncSettings, Invoker
 from throttlectl.aws.lambda_client import split_function_arn
 from throttlectl.aws.metrics import Metric, Series, lambda_metric
 from throttlectl.common.errors import Failure
@@ -72,6 +72,12 @@ class Senders:
     """By qualifier, phrases that say how we know that it gets asynchronous events."""
     unchecked: dict[str | None, Failure] = field(default_factory=dict)
     """Qualifiers whose senders could not be checked. None stands for all that we do not know of."""
+    services: list[Invoker] = field(default_factory=list)
+    """All that the resource policies name, those that wait for an answer too."""
+
+
+def is_asynchronous(invoker: Invoker) -> bool:
+    return invoker.service not in _SYNCHRONOUS
 
 
 class AsyncEvents:
@@ -136,8 +142,9 @@ class AsyncEvents:
                 continue
             kind = "version" if qualifier.isdigit() else "alias"
             target = "it" if qualifier == LATEST else f"its {kind} {qualifier}"
+            senders.services += invokers
             for invoker in invokers:
-                if invoker.service not in _SYNCHRONOUS:
+                if is_asynchronous(invoker):
                     service = invoker.service.partition(".")[0]  # Some name their region too.
                     phrase = f"{_SERVICE_NAMES.get(service, service)} invokes {target}"
                     senders.evidence.setdefault(qualifier, []).append(f"{phrase} asynchronously")

@@ -5,8 +5,8 @@
     lag.waiting, lag.oldest_seconds, lag.loses_data_at, lag.is_behind
     found.behind                                      # the names of all that are BEHIND
 
-Neither fact ever fails: what could not be read is in `unread`, or in `refused` if the role may
-not read it, which must not change an exit code.
+Neither fact ever fails: what could not be read is in `unread`, or in `refused` if another
+account owns it. No policy of ours can grant those, so they must not change an exit code.
 
 `account_backlogs` reads one metric for each queue, one for each function with a stream, and one
 for all asynchronous events. Only where something is old does it read more. So 200 calm triggers
@@ -70,9 +70,7 @@ class Backlogs:
         return list(dict.fromkeys(lag.function for lag in late))
 
     def note(self, what: str, why: Failure) -> None:
-        if isinstance(why, Denied):
-            self.refused.append((what, why))
-        elif not isinstance(why, NotFound):  # Nothing waits in what has been deleted.
+        if not isinstance(why, NotFound):  # Nothing waits in what has been deleted.
             self.unread.append((what, why))
 
 
@@ -104,7 +102,9 @@ def trigger_backlogs(
         return _trigger_lag(account, trigger, _is_reading(trigger, stopped))
 
     for trigger, lag in zip(measurable, each(read, measurable, _WORKERS), strict=True):
-        if isinstance(lag, Failure):
+        if isinstance(lag, Denied | NotFound) and trigger.source_account != account.aws.account:
+            found.refused.append((f"the backlog of {trigger.source}", lag))
+        elif isinstance(lag, Failure):
             found.note(f"the backlog of {trigger.source}", lag)
         elif lag:
             found.lags.append(lag)
@@ -192,6 +192,7 @@ def _trigger_lag(account: Account, trigger: Trigger, is_reading: bool) -> Lag | 
         oldest_seconds=oldest,
         growth=growth,
         is_reading=is_reading,
+        retention=backlog.retention,
     )
 
 

@@ -35,6 +35,8 @@ class Lag:
     """For each second: messages for a queue, and otherwise seconds of age."""
     is_reading: bool = True
     """False if the trigger is paused or the function is stopped."""
+    retention: int | None = None
+    """The source's own. It is above `lifetime` if the trigger has a maximum record age."""
 
     @property
     def source(self) -> str:

@@ -9,6 +9,7 @@ from throttlectl.aws.session import Aws
 
 if TYPE_CHECKING:
     from mypy_boto3_kinesis import KinesisClient
+    from mypy_boto3_kinesis.type_defs import StreamDescriptionSummaryTypeDef
     from mypy_boto3_sqs import SQSClient
 
 declare("sqs", "GetQueueAttributes", on=("arn:{partition}:sqs:{region}:{account}:*",))
@@ -68,9 +69,17 @@ def stream_retention(aws: Aws, arn: str) -> int:
     """Seconds for which a Kinesis or DynamoDB stream keeps a record."""
     if arn.split(":")[2] == "dynamodb":
         return _DYNAMODB_STREAM_SECONDS
+    return _summary(aws, arn)["RetentionPeriodHours"] * 3600
+
+
+def open_shards(aws: Aws, arn: str) -> int | None:
+    """None for a DynamoDB stream, whose shards can only be counted by listing them all."""
+    return _summary(aws, arn)["OpenShardCount"] if arn.split(":")[2] == "kinesis" else None
+
+
+def _summary(aws: Aws, arn: str) -> "StreamDescriptionSummaryTypeDef":
     kinesis = cast("KinesisClient", aws.client("kinesis"))
-    reply = kinesis.describe_stream_summary(StreamARN=stream_arn(arn))
-    return reply["StreamDescriptionSummary"]["RetentionPeriodHours"] * 3600
+    return kinesis.describe_stream_summary(StreamARN=stream_arn(arn))["StreamDescriptionSummary"]
 
 
 def _sqs(aws: Aws) -> "SQSClient":

@@ -56,6 +56,13 @@ class Trigger:
         return self.service == "sqs"
 
     @property
+    def most_at_once(self) -> int | None:
+        """The executions that a queue's maximum or its pollers allow. None if it has neither."""
+        if self.is_queue and self.max_pollers:
+            return self.max_pollers * CALLS_FOR_EACH_POLLER
+        return self.max_concurrency
+
+    @property
     def is_stream(self) -> bool:
         return self.service in ("kinesis", "dynamodb")
 

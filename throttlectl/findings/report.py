@@ -15,6 +15,7 @@ from throttlectl.findings.registry import AUDITED, CHECKS
 # Importing a module of rules attaches them to the registry.
 from throttlectl.findings.rules import (  # noqa: F401
     alarms,
+    backlogs,
     functions,
     gateway,
     leftovers,

@@ -55,29 +55,39 @@ def list_(run: Run) -> None:
 
 @command(app, "show", "reads", "concurrency show order-worker")
 def show(run: Run, function: FunctionArgument) -> None:
-    """Show one function's reservation, provisioned concurrency and triggers."""
+    """Show one function's reservation, provisioned concurrency, triggers, backlog and callers."""
+    from throttlectl.account.backlogs import function_backlogs
     from throttlectl.account.function_names import explaining_absence, parse_function
     from throttlectl.account.model import Account
     from throttlectl.account.own_triggers import own_triggers
+    from throttlectl.cli.views.caller_report import read_callers
     from throttlectl.cli.views.trigger_report import (
+        backlog_notes,
+        lag_document,
         report_unlisted_pipes,
+        report_unread_backlogs,
+        trigger_blocks,
         trigger_document,
-        trigger_table,
     )
 
     account = Account(run.aws)
     name = parse_function(run.aws, function).name
     reading_pool, reading_provisioned = account.pool(), account.provisioned(name)
-    account.triggers()
-    account.pipes()
+    reading_backlogs = function_backlogs(account, name)
+    reading_callers = account.derive(f"the callers of {name}", read_callers, name)
     with explaining_absence(run.aws, name):
         reserved = account.reservation(name).get()
     pool, provisioned = reading_pool.outcome(), reading_provisioned.outcome()
     own = own_triggers(account, name)
+    backlogs, callers = reading_backlogs.get(), reading_callers.get()
     problems = [part for part in (pool, provisioned, own.failure) if isinstance(part, Failure)]
     document = _row(name, reserved, problems[0] if problems else None)
     document |= {"provisioned": None, "provisioning": None}
-    document["triggers"] = None if own.failure else [trigger_document(t) for t in own.triggers]
+    triggers = [trigger_document(trigger, backlogs) for trigger in own.triggers]
+    document["triggers"] = None if own.failure else triggers
+    events = next((lag for lag in backlogs.lags if lag.trigger is None), None)
+    document["async_events"] = lag_document(events)
+    document["callers"] = None if callers.failures else callers.document()
     by_qualifier: Cell | str | None = UNKNOWN
     failures: list[Note] = []
     if not isinstance(provisioned, Failure):
@@ -99,10 +109,19 @@ def show(run: Run, function: FunctionArgument) -> None:
             ("Name", "Reserved", "Provisioned"), [(name, _reservation_cell(reserved), by_qualifier)]
         ),
         *failures,
-        *(("", trigger_table(own.triggers)) if own.triggers else ()),
+        *(
+            ["", *trigger_blocks(own.triggers, backlogs)]
+            if own.triggers
+            else backlog_notes(backlogs)
+        ),
+        *callers.blocks(),
         *_pool_blocks(pool),
     )
     run.could_not_read(*problems)
+    if not own.failure:
+        report_unread_backlogs(run, backlogs)
+    if callers.failures:
+        run.console.tell(Note(f"It may have other callers. {callers.failures[0]}", tone="warning"))
     report_unlisted_pipes(run, own.pipes_failure)
 
 

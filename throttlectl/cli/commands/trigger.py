@@ -35,20 +35,27 @@ def list_(
         str | None, typer.Argument(metavar="[FUNCTION]", help="Only this function's.")
     ] = None,
 ) -> None:
-    """List triggers, those bound to aliases and versions too."""
+    """List triggers, those bound to aliases and versions too, and what waits for each."""
+    from throttlectl.account.backlogs import trigger_backlogs
     from throttlectl.account.function_names import parse_function
     from throttlectl.account.model import Account
     from throttlectl.cli.views.trigger_report import (
         report_unlisted_pipes,
+        report_unread_backlogs,
+        trigger_blocks,
         trigger_document,
-        trigger_table,
     )
     from throttlectl.limits.triggers.planning import triggers_of
 
     name = None if function is None else parse_function(run.aws, function)
-    listed = triggers_of(Account(run.aws), name)
+    account = Account(run.aws)
+    listed = triggers_of(account, name)
     found = sorted(listed.triggers, key=lambda trigger: (trigger.function, trigger.name))
-    run.show([trigger_document(trigger) for trigger in found], trigger_table(found))
+    with run.console.activity.progress("Reading what waits"):
+        backlogs = trigger_backlogs(account, found)
+    documents = [trigger_document(trigger, backlogs) for trigger in found]
+    run.show(documents, *trigger_blocks(found, backlogs))
+    report_unread_backlogs(run, backlogs)
     report_unlisted_pipes(run, listed.pipes_failure)
 
 

@@ -1,14 +1,16 @@
 """Queue and stream triggers."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from throttlectl.aws.triggers import LEAST_MAX_CONCURRENCY, MOST_MAX_CONCURRENCY, Trigger
 from throttlectl.changes.records import Change
-from throttlectl.common.text import listing, moment, span
+from throttlectl.common.text import count, listing, moment, span
 from throttlectl.findings import remedies
 from throttlectl.findings.evidence import Evidence
 from throttlectl.findings.finding import Finding, Remedy
 from throttlectl.findings.registry import checks
+from throttlectl.findings.remedies.backlogs import fit_pollers
 from throttlectl.limits.triggers.settings import TriggerSwitch
 
 _STREAMS = ("kinesis", "dynamodb")
@@ -46,7 +48,7 @@ def stream_expiring(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "stream-expiring",
             "critical",
-            _subject(trigger),
+            subject_of(trigger),
             f"{trigger.function} has not read stream {trigger.source} for {span(paused)}, and "
             f"records last {span(lifetime)}. Unread ones {verb} {moment(paused_at + lifetime)}.",
             [fix],
@@ -56,6 +58,39 @@ def stream_expiring(evidence: Evidence) -> Iterator[Finding]:
 
 @checks("trigger-over-cap")
 def trigger_over_cap(evidence: Evidence) -> Iterator[Finding]:
+    yield from _maximums_over_cap(evidence)
+    yield from _pollers_over_cap(evidence)
+
+
+def _pollers_over_cap(evidence: Evidence) -> Iterator[Finding]:
+    by_function = defaultdict(list)
+    for trigger in evidence.triggers:
+        if trigger.is_queue and trigger.enabled and trigger.max_pollers:
+            by_function[trigger.function].append(trigger)
+    for name, queues in by_function.items():
+        row = evidence.functions.get(name)
+        if not (row and (cap := row.reserved)):
+            continue
+        others = sum(queue.max_concurrency or 0 for queue in evidence.polled_queues(name))
+        asked = others + sum(queue.most_at_once or 0 for queue in queues)
+        if asked <= cap:
+            continue
+        share = (cap - others) // len(queues)
+        too_wide = [queue for queue in queues if (queue.most_at_once or 0) > share]
+        pollers = count(sum(queue.max_pollers or 0 for queue in queues), "provisioned poller")
+        yield Finding(
+            "trigger-over-cap",
+            "warning",
+            name,
+            f"{name} has a cap of {cap:,}, but with up to {pollers} on "
+            f"{listing(queue.source for queue in queues)} its queues can ask for {asked:,}. "
+            "Throttled messages use up their receives, and can be dead-lettered unprocessed.",
+            [fit_pollers(evidence.aws, queue, share) for queue in too_wide],
+            asked,
+        )
+
+
+def _maximums_over_cap(evidence: Evidence) -> Iterator[Finding]:
     for name, row in evidence.functions.items():
         if not (cap := row.reserved):
             continue
@@ -99,7 +134,7 @@ def batch_failures_unreported(evidence: Evidence) -> Iterator[Finding]:
             yield Finding(
                 "batch-failures-unreported",
                 "info",
-                _subject(trigger),
+                subject_of(trigger),
                 f"One bad record from {trigger.source} makes {trigger.function} retry a whole "
                 f"batch of up to {size:,}. Have the handler return batchItemFailures, too.",
                 [fix],
@@ -115,5 +150,5 @@ def _pause_of(evidence: Evidence, trigger: Trigger) -> Change | None:
     return None
 
 
-def _subject(trigger: Trigger) -> str:
+def subject_of(trigger: Trigger) -> str:
     return f"{trigger.function}/{trigger.source}"

@@ -36,6 +36,7 @@ from throttlectl.findings.why.origins import with_origins
 from throttlectl.findings.why.route import Route
 from throttlectl.findings.why.throttle_layers import throttle_layers
 from throttlectl.findings.why.traffic import StageTraffic, is_on, read_region_traffic, read_traffic
+from throttlectl.findings.why.trigger_layers import trigger_layers
 from throttlectl.findings.why.unexplained import unexplained_errors
 from throttlectl.findings.why.verdict import Verdict, decide
 from throttlectl.limits.keys.names import find_key
@@ -110,6 +111,7 @@ def why_function(account: Account, typed: str, handler: HandlerQuestion) -> Answ
     if function.error and overview.metrics_error:
         raise overview.metrics_error
     layers = [*function_layers(FunctionOnPath(account, overview, function)), *in_handler.layers]
+    layers += trigger_layers(account, overview, name)
     return Answer(name, [JudgedPath(name, with_origins(account, layers, now))])
 
 

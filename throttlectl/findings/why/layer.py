@@ -23,6 +23,7 @@ Name = Literal[
     "pool",
     "shedder",
     "tenant",
+    "trigger",
 ]
 
 LATELY = f"in the last {NOW_MINUTES} minutes"

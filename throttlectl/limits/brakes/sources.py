@@ -3,13 +3,12 @@
 from throttlectl.account.backlog import Backlog, read_backlog
 from throttlectl.account.load import Load
 from throttlectl.account.model import Account
-from throttlectl.aws import sources
 from throttlectl.aws.errors import Denied, Missing
 from throttlectl.aws.session import Aws
 from throttlectl.aws.triggers import Trigger
 from throttlectl.common.errors import Failure, Note
 from throttlectl.common.parallel import each
-from throttlectl.common.text import count, span, without_login
+from throttlectl.common.text import count, span
 from throttlectl.limits.brakes.assessment import (
     ADVICE_WITHIN_SECONDS,
     CONSENT_WITHIN_SECONDS,
@@ -17,8 +16,7 @@ from throttlectl.limits.brakes.assessment import (
     deadline,
 )
 from throttlectl.limits.brakes.brake import Brake, seconds_until_slowed_loss
-
-_WEEK_HOURS = 7 * 24
+from throttlectl.limits.brakes.more_time import more_time
 
 
 def assess_sources(
@@ -115,28 +113,7 @@ def _describe_stream(backlog: Backlog) -> str:
 
 
 def _how_to_buy_time(aws: Aws, backlog: Backlog) -> tuple[str, tuple[str, ...]]:
-    trigger, arn = backlog.trigger, backlog.trigger.source_arn or ""
-    if backlog.lifetime < backlog.retention:
-        if trigger.is_pipe:
-            return f"To buy time, lift the maximum record age of pipe {trigger.uuid}.", ()
-        command = aws.aws_cli_command(
-            "lambda update-event-source-mapping",
-            uuid=trigger.uuid,
-            maximum_record_age_in_seconds=-1,
-        )
-        return "To buy time, lift the trigger's maximum record age:", (command,)
-    if trigger.service == "kinesis":
-        command = aws.aws_cli_command(
-            "kinesis increase-stream-retention-period",
-            stream_arn=sources.stream_arn(arn),
-            retention_period_hours=max(_WEEK_HOURS, backlog.retention // 3600 + 24),
-        )
-        return "To buy time, keep them longer, which is billed:", (command,)
-    if trigger.service == "sqs" and backlog.retention < sources.LONGEST_QUEUE_RETENTION:
-        command = aws.aws_cli_command(
-            "sqs set-queue-attributes",
-            queue_url=without_login(sources.queue_url(aws, arn)),
-            attributes=f"MessageRetentionPeriod={sources.LONGEST_QUEUE_RETENTION}",
-        )
-        return "To buy time, keep them longer. This can take 15 minutes to apply:", (command,)
-    return "AWS allows no longer retention.", ()
+    way = more_time(aws, backlog.trigger, backlog.retention, backlog.lifetime)
+    if way.words is None:
+        return f"{way.advice}.", ()
+    return f"{way.advice}:", (aws.aws_cli_command(way.words, **way.options),)

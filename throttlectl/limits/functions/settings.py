@@ -21,6 +21,7 @@ from throttlectl.common.text import listing
 from throttlectl.limits.brakes.brake import Brake, is_lower
 from throttlectl.limits.brakes.guard import BrakingSetting
 from throttlectl.limits.functions.missed_events import report_missed_events
+from throttlectl.limits.triggers.resuming import review_widening
 from throttlectl.limits.triggers.settings import switch_of
 
 # With more steps than this, only functions whose metrics show missed events get a report on them.
@@ -121,6 +122,7 @@ class Reservation(BrakingSetting[int | None]):
             thorough = len(change_set.steps) <= _FEW_STEPS
             report = partial(report_missed_events, account, self.function, step, thorough)
             change_set.follow_up(self.lane, report)
+        review_widening(account, step, change_set)
         if checking_pool and isinstance(pool := checking_pool.outcome_within(LOOKUP_SECONDS), Pool):
             self.predict_refusal(account.aws, step, pool, change_set)
 

@@ -1,7 +1,7 @@
-"""What to know before a paused trigger polls again."""
+"""What to know before a paused trigger polls again, or a function gets more room."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import wait
 from functools import partial
 
@@ -17,23 +17,63 @@ from throttlectl.common.text import count, span
 _NEARLY_EXPIRED = 0.98
 # In a larger change, the backlogs are told afterwards, so that reading them holds nothing up.
 _FEW_STEPS = 30
+_WIDENING_KINDS = ("functions.reserved", "triggers.max-concurrency")
 
 
 def review_resuming(
     account: Account, trigger: Trigger, invoked: Sequence[str], step: Step, change_set: ChangeSet
 ) -> None:
     """Show the backlog about to be released, and guard a queue against a stopped function."""
-    describe = partial(_describe_backlog, account, trigger, step)
-    describing = spawn(describe) if len(change_set.steps) <= _FEW_STEPS else None
+    finish = _start_telling(partial(_describe_backlog, account, trigger, step), step, change_set)
     if trigger.service == "sqs":
         for function in invoked:
             _guard_against_stopped(account, trigger, function, step, change_set)
-    if describing is None:
-        change_set.follow_up(step.lane, describe)
-    elif wait([describing], LOOKUP_SECONDS).done:
-        change_set.extend(describing.result())
-    else:
-        change_set.follow_up(step.lane, describing.result)
+    finish()
+
+
+def review_widening(account: Account, step: Step, change_set: ChangeSet) -> None:
+    """For a step that raises a cap or a maximum: show what waits for the new room."""
+    widening = [
+        other
+        for other in change_set.steps
+        if other.lane == step.lane and other.setting.kind in _WIDENING_KINDS
+    ]
+    # One step speaks for the function. A large change spares itself the calls.
+    if step.restores and step in widening[:1] and len(change_set.steps) <= _FEW_STEPS:
+        resumed = {getattr(s.setting, "uuid", None) for s in change_set.steps if s.after is True}
+        _start_telling(partial(_describe_waiting, account, step, resumed), step, change_set)()
+
+
+def _start_telling(
+    describe: Callable[[], ChangeSet], step: Step, change_set: ChangeSet
+) -> Callable[[], None]:
+    """Gives what to call last: it adds the answer to the preview or, if slow, to the ending."""
+    describing = spawn(describe) if len(change_set.steps) <= _FEW_STEPS else None
+
+    def finish() -> None:
+        if describing is None:
+            change_set.follow_up(step.lane, describe)
+        elif wait([describing], LOOKUP_SECONDS).done:
+            change_set.extend(describing.result())
+        else:
+            change_set.follow_up(step.lane, describing.result)
+
+    return finish
+
+
+def _describe_waiting(account: Account, step: Step, resumed: Collection[object]) -> ChangeSet:
+    # A kill loads this module too, and every import delays it.
+    from throttlectl.account.backlogs import function_backlogs
+
+    part = ChangeSet("restore", step.lane)
+    found = function_backlogs(account, step.lane).get()
+    for lag in found.lags:
+        is_told_already = lag.trigger is not None and lag.trigger.uuid in resumed
+        if not is_told_already and (lag.trigger or lag.is_behind):
+            part.note(lag.in_words(), tone="warning" if lag.is_expiring else "plain")
+    if found.unread and not resumed:
+        part.warn(f"What waits for {step.lane} is unknown. {found.unread[0][1]}")
+    return part
 
 
 def _describe_backlog(account: Account, trigger: Trigger, step: Step) -> ChangeSet:
@@ -42,9 +82,13 @@ def _describe_backlog(account: Account, trigger: Trigger, step: Step) -> ChangeS
     if isinstance(backlog, Failure):
         part.warn(f"The backlog of {trigger.source} is unknown. {backlog}")
     elif backlog:
+        age = backlog.oldest_seconds
         if backlog.waiting is not None:
             messages = count(backlog.waiting, "message")
-            part.note(f"Queue {trigger.source} will release about {messages} to {step.lane}.")
+            text = f"Queue {trigger.source} will release about {messages} to {step.lane}."
+            part.note(f"{text} The oldest is {span(age)} old." if age else text)
+        elif age:
+            part.note(f"{step.lane} is up to {span(age)} behind on stream {trigger.source}.")
         if _may_have_expired(backlog, step.in_force_since):
             part.warn(
                 f"{trigger.source} keeps what is unread for only {span(backlog.lifetime)}, so "

@@ -21,7 +21,7 @@ from throttlectl.common.text import span
 from throttlectl.common.waiting import waiting_for
 from throttlectl.limits.brakes.brake import Brake, is_lower
 from throttlectl.limits.brakes.guard import BrakingSetting
-from throttlectl.limits.triggers.resuming import review_resuming
+from throttlectl.limits.triggers.resuming import review_resuming, review_widening
 
 V = TypeVar("V")
 
@@ -251,3 +251,4 @@ class TriggerCap(_TriggerSetting[int | None]):
 
     def review_undo(self, account: Account, step: Step, change_set: ChangeSet) -> None:
         self.guard_undo(account, step, change_set)
+        review_widening(account, step, change_set)
