@@ -58,8 +58,9 @@ def test_a_healthy_account_has_nothing_above_info(cli, healthy):
 
 def test_only_capped_and_exposed_functions_cost_metrics(cli, sandbox, healthy):
     cli("audit")
-    account, capped, large, in_a_vpc = 4, 4, 2, 1
-    assert sandbox.metrics_requested == account + 2 * capped + large + in_a_vpc
+    account, capped, large, in_a_vpc = 5, 4, 2, 1
+    triggers = len(sandbox.client("lambda").list_event_source_mappings()["EventSourceMappings"])
+    assert sandbox.metrics_requested == account + 2 * capped + large + in_a_vpc + triggers
 
 
 def test_it_only_reads(cli, incident):

@@ -169,6 +169,8 @@ def test_findings_are_shaped_as_audits(cli, incident):
     assert [(each["rule"], each["severity"], each["resource"]) for each in findings] == [
         ("pool-claimed", "critical", "account"),
         ("function-at-cap", "warning", "reports"),
+        ("trigger-behind", "warning", "order-worker/orders"),
+        ("trigger-behind", "warning", "order-worker/orders-priority"),
         ("alarm-firing", "warning", "checkout-throttles"),
     ]
     assert findings[0].keys() >= cli("audit -o json", exits=4).json["findings"][0].keys()

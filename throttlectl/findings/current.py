@@ -6,7 +6,7 @@ from throttlectl.findings.present import Present
 
 # Importing a module of rules adds them to NOW_RULES. Anyone may add a module here.
 from throttlectl.findings.rules import (  # noqa: F401
-    backlogs,
+    backlogs_now,
     now,
     runaways,
 )

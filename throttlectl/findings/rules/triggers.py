@@ -11,6 +11,7 @@ from throttlectl.findings.evidence import Evidence
 from throttlectl.findings.finding import Finding, Remedy
 from throttlectl.findings.registry import checks
 from throttlectl.findings.remedies.backlogs import fit_pollers
+from throttlectl.findings.rules.wording import subject_of
 from throttlectl.limits.triggers.settings import TriggerSwitch
 
 _STREAMS = ("kinesis", "dynamodb")
@@ -148,7 +149,3 @@ def _pause_of(evidence: Evidence, trigger: Trigger) -> Change | None:
     if entry and entry.is_open and entry.step.after is False:
         return entry.change
     return None
-
-
-def subject_of(trigger: Trigger) -> str:
-    return f"{trigger.function}/{trigger.source}"

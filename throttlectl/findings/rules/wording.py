@@ -1,5 +1,6 @@
 """Phrases that several rules share."""
 
+from throttlectl.aws.triggers import Trigger
 from throttlectl.changes.records import Change
 from throttlectl.common.text import moment, span
 
@@ -10,3 +11,7 @@ def who_when_why(change: Change, now: float) -> str:
         f"{change.who} ran `{change.title}` ({change.id}) {span(now - change.at)} ago, "
         f"at {moment(change.at)}, and gave {reason}."
     )
+
+
+def subject_of(trigger: Trigger) -> str:
+    return f"{trigger.function}/{trigger.source}"
