@@ -24,6 +24,8 @@ class _Starts:
     first: int
     step: int = 0
     """Every gap between two starts is a multiple of this. It is 0 until two have been seen."""
+    verdict: tuple[int | None, bool] | None = None
+    """The window's length and whether it is assumed, kept because a scan asks for every row."""
 
     def are_multiples_of(self, length: int) -> bool:
         return self.first % length == 0 and self.step % length == 0
@@ -39,7 +41,9 @@ class WindowJudge:
             return
         kind = counter.operation, counter.kept_seconds
         if starts := self._starts.get(kind):
-            starts.step = math.gcd(starts.step, counter.starts_at - starts.first)
+            step = math.gcd(starts.step, counter.starts_at - starts.first)
+            if step != starts.step:
+                starts.step, starts.verdict = step, None
         elif len(self._starts) < _MOST_KINDS:
             self._starts[kind] = _Starts(counter.starts_at)
 
@@ -49,18 +53,19 @@ class WindowJudge:
         if kept is None or start is None:
             return
         starts = self._starts.get((counter.operation, kept)) or _Starts(start)
-        given = self._table.operation(counter.operation).window_seconds
-        length = self._length(starts, kept, given)
+        starts.verdict = starts.verdict or self._judge(counter.operation, starts, kept)
+        length, counter.window_is_assumed = starts.verdict
         counter.window_seconds = length
         counter.resets_at = start + length if length else None
         # A window of unknown length is surely over once its row expires or a later one starts.
         counter.lapses_at = start + (length or min(kept, starts.step or kept))
-        counter.window_is_assumed = (
-            length is not None
-            and self._table.stated_grace is None
-            and not starts.step
-            and _is_ambiguous(start, kept, length, given)
-        )
+
+    def _judge(self, operation: str, starts: _Starts, kept: int) -> tuple[int | None, bool]:
+        given = self._table.operation(operation).window_seconds
+        length = self._length(starts, kept, given)
+        if length is None or starts.step or self._table.stated_grace is not None:
+            return length, False
+        return length, _is_ambiguous(starts.first, kept, length, given)
 
     def _length(self, starts: _Starts, kept: int, given: int | None) -> int | None:
         grace = self._table.stated_grace
