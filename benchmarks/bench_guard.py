@@ -43,6 +43,16 @@ def import_time(stage: Bench) -> Result:
     )
 
 
+def new_client(stage: Bench) -> Any:
+    return connect(
+        30,
+        endpoint_url=stage.sandbox.endpoint,
+        region_name=stage.environment["AWS_REGION"],
+        aws_access_key_id=stage.environment["AWS_ACCESS_KEY_ID"],
+        aws_secret_access_key=stage.environment["AWS_SECRET_ACCESS_KEY"],
+    )
+
+
 def limiter_cost(stage: Bench) -> list[Result]:
     stage.sandbox.client("dynamodb").create_table(
         TableName=TABLE,
@@ -50,13 +60,7 @@ def limiter_cost(stage: Bench) -> list[Result]:
         KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}],
         AttributeDefinitions=[{"AttributeName": "pk", "AttributeType": "S"}],
     )
-    client = connect(
-        30,
-        endpoint_url=stage.sandbox.endpoint,
-        region_name=stage.environment["AWS_REGION"],
-        aws_access_key_id=stage.environment["AWS_ACCESS_KEY_ID"],
-        aws_secret_access_key=stage.environment["AWS_SECRET_ACCESS_KEY"],
-    )
+    client = new_client(stage)
     bare: Callable[[], object] = partial(
         client.update_item,
         TableName=TABLE,

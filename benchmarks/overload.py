@@ -15,13 +15,16 @@ from typing import Any, Literal
 
 from benchmarks.memory_table import Clock, MemoryTable
 from throttlectl.guard import Shedder
-from throttlectl.guard.rows import DEFAULT_TIERS_MS, PRIORITIES, Tiers
+from throttlectl.guard.rows import DEFAULT_TIERS_MS, PRIORITIES, ShedPolicy, Tiers, policy_key
 
 Strategy = Literal["none", "private", "shared"]
 
 SERVICE_SECONDS = 0.1
 TIMEOUT_SECONDS = 3.0
 USERS = 100_000
+CACHE_HIT_SECONDS = 0.002
+MIX = (0.30, 0.45, 0.20, 0.05)
+"""Shares of low, normal, high and critical traffic."""
 
 GOAL_GOODPUT = 0.85
 GOAL_P95_SECONDS = 1.2
@@ -37,8 +40,10 @@ class Scenario:
     seed: int = 0
     tiers_ms: Tiers = DEFAULT_TIERS_MS
     workers: int = 30
-    mix: tuple[float, ...] = (0.30, 0.45, 0.20, 0.05)
-    """Shares of low, normal, high and critical traffic."""
+    cache_hits: float = 0.0
+    """The share of measured calls that never reach the queue. They come on top of the overload."""
+    forced: tuple[float, int] | None = None
+    """A share that an operator has forced from the start, and the second when that is undone."""
     environments: tuple[int, int] = (10, 2000)
     surge_at: int = 5
     """Before this second the load is half of capacity; then it jumps to the full overload."""
@@ -54,7 +59,7 @@ class Scenario:
 
 @dataclass
 class Span:
-    """What became of the requests that arrived in a span of time."""
+    """What became of the requests that arrived in a span of time, cache hits aside."""
 
     seconds: int = 1
     offered: int = 0
@@ -131,6 +136,8 @@ def simulate(scenario: Scenario) -> Run:
     workers_free_at = deque([0.0] * scenario.workers)
     replies: list[tuple[float, int, float]] = []  # when, environment, latency
     first, last = scenario.environments
+    if scenario.forced:
+        run.table.items[policy_key()] = ShedPolicy(forced_share=scenario.forced[0]).to_item()
 
     def new_environment() -> Shedder:
         table: Any = run.table if scenario.strategy == "shared" else MemoryTable(clock)
@@ -146,25 +153,33 @@ def simulate(scenario: Scenario) -> Run:
     now, shedding = 0.0, scenario.strategy != "none"
     while True:
         load = scenario.overload if now >= scenario.surge_at else 0.5
-        now += random.expovariate(load * scenario.capacity)
+        now += random.expovariate(load * scenario.capacity / (1 - scenario.cache_hits))
         if now >= scenario.seconds:
             return run
         while replies and replies[0][0] <= now:
             clock.elapsed, environment, latency = heapq.heappop(replies)
             fleet[environment].record(latency, timed_out=latency >= TIMEOUT_SECONDS)
         clock.elapsed = now
+        if scenario.forced and now >= scenario.forced[1]:
+            run.table.items.pop(policy_key(), None)
+        is_hit = scenario.cache_hits > 0 and random.random() < scenario.cache_hits
         second = run.timeline[int(now)]
-        second.offered += 1
+        second.offered += not is_hit
 
         if shedding:
             grown = min(1.0, max(0.0, (now - scenario.surge_at) / scenario.growth_seconds))
             while len(fleet) < first + (last - first) * grown:
                 fleet.append(new_environment())
             environment = int(random.random() * len(fleet))
-            (priority,) = random.choices(PRIORITIES, scenario.mix)
+            (priority,) = random.choices(PRIORITIES, MIX)
             if not fleet[environment].admit(str(int(random.random() * USERS)), priority).allowed:
                 run.critical_shed += priority == "critical"
                 continue
+
+        if is_hit:
+            if shedding:
+                heapq.heappush(replies, (now + CACHE_HIT_SECONDS, environment, CACHE_HIT_SECONDS))
+            continue
 
         start, latency = max(now, workers_free_at[0]), TIMEOUT_SECONDS
         if start - now < TIMEOUT_SECONDS:

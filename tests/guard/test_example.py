@@ -123,8 +123,9 @@ def test_the_guard_imports_only_the_standard_library_and_boto3():
     assert outside == {"boto3", "botocore", "mypy_boto3_dynamodb"}  # The last is for types only.
 
 
-def test_importing_the_rows_does_not_load_boto3():
-    code = "import sys, throttlectl.guard.rows; print([m for m in sys.modules if 'boto' in m])"
+@pytest.mark.parametrize("slow", ["boto", "asyncio", "statistics"])
+def test_importing_the_guard_loads_nothing_slow(slow):
+    code = f"import sys, throttlectl.guard; print([m for m in sys.modules if {slow!r} in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 

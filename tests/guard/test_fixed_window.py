@@ -38,19 +38,21 @@ def test_a_grant_written_ahead_adds_to_the_limit(consume, table, limit):
     assert [d.remaining for d in decisions if d.allowed] == list(reversed(range(limit + 3)))
 
 
-def test_a_block_refuses_and_its_undo_keeps_the_count(consume, table):
+def test_a_block_refuses_and_its_undo_keeps_the_count(consume, table, clock):
     consume()
     table.change(KEY, "ADD used :n", rows.BLOCK_AMOUNT)
     blocked = consume()
     assert (blocked.reason, blocked.remaining, blocked.retry_after) == ("blocked", 0, 3600)
     table.change(KEY, "ADD used :n", -rows.BLOCK_AMOUNT)
+    clock.elapsed = 1
     assert [consume().allowed for _ in range(2)] == [True, False]
 
 
 @pytest.mark.parametrize("stored", [{}, {"limit": 100}])
-def test_a_refusal_corrects_the_stored_limit_once(consume, table, sandbox, stored):
+def test_a_refusal_corrects_the_stored_limit_once(consume, table, sandbox, clock, stored):
     table.put(rows.to_wire({"pk": KEY, "used": 80, **stored}))
-    assert not any(consume(60).allowed for _ in range(3))
+    for clock.elapsed in range(3):
+        assert not consume(60).allowed
     row = rows.parse_window(table.get(KEY))
     assert (row.used, row.limit, sandbox.count("UpdateItem")) == (80, 60, 4)
 

@@ -66,6 +66,33 @@ def test_a_few_slow_calls_shed_nothing(make, serve, clock):
         assert sum(shares(shedder)) == 0
 
 
+@pytest.mark.parametrize(
+    ("latencies", "sheds"),
+    [
+        ([5] + [0.1] * 4, False),
+        ([5] + [0.002] * 9, False),
+        ([2, 2, 2, 0.1], True),
+        ([2, 0.002], True),
+    ],
+)
+def test_quick_calls_hide_no_queue_and_a_slow_tail_is_none(make, clock, latencies, sheds):
+    shedder, most = make(), 0
+    for latency in latencies * 100:
+        clock.elapsed += 0.05
+        shedder.record(latency)
+        most = max(most, shares(shedder)[0])
+    assert (most > 0) == sheds
+
+
+def test_a_lifted_forced_share_is_handed_over_and_then_ends(make, serve, memory, clock):
+    shedder = make()
+    force(memory, clock, 0.9)
+    serve(shedder, 0.1, 30)
+    del memory.items[rows.policy_key()]
+    assert sum(shares(make())) > 2
+    assert serve(shedder, 0.1, 45)[-1] == 0
+
+
 def test_a_wave_of_cold_starts_sheds_nothing(make, clock):
     for _ in range(50):
         clock.elapsed += 2
@@ -110,7 +137,9 @@ def test_never_sticks_for_lack_of_samples(make, serve, clock):
         ([ReadTimeoutError(endpoint_url="dependency")], True),
         ([TimeoutError(), KeyError()], True),
         ([KeyError()], False),
-        ([TimeoutError(), None], False),
+        ([TimeoutError(), None], True),
+        ([TimeoutError(), *[None] * 4], True),
+        ([TimeoutError(), *[None] * 19], False),
     ],
 )
 def test_timeouts_are_slow_and_quick_failures_are_no_sign_of_health(make, clock, errors, sheds):

@@ -1,6 +1,6 @@
 """How latency moves the shed level. Pure: state and a report in, state out.
 
-A queue's delay grows at (admitted / capacity - 1) seconds a second, whatever the overload. So the
+The latency of a queue's replies grows by (1 - capacity / admitted) seconds a second. So the
 controller works on the admitted share of all traffic, in logarithms, and one set of gains serves
 every load. Environments act on a new level only when their cache expires, so it steers from a
 lagged copy of its own output; otherwise it would keep correcting what it has already corrected.
@@ -9,31 +9,40 @@ lagged copy of its own output; otherwise it would keep correcting what it has al
 import math
 from dataclasses import dataclass, replace
 
-from .rows.shed import SHEDDABLE, ShedState, Tiers
+from .latency import REMEMBERED_CALLS, window_latency_ms
+from .rows.shed import SHEDDABLE, Call, ShedState, Tiers
 
 WINDOW_SECONDS = 1.0
 WINDOW_SAMPLES = 5
 WINDOW_EXPIRES_SECONDS = 60.0
 
 # These were tuned on the overload simulation; run it after changing any of them.
-LAG_SECONDS = 2.7  # A new level takes this long to show in the latency.
-LEARN_SECONDS = 2.8  # The estimate of capacity follows a change within about this time.
-DRAIN_SECONDS = 6.0  # The queue is given this long to come back to the aim.
+LAG_SECONDS = 3.5  # A new level takes this long to show in the latency...
+LAG_PER_LATENCY = 0.65  # ...and this part of the latency on top, as it must pass through the queue.
+LEARN_SECONDS = 0.75  # The estimate of capacity follows a change within about this time.
+DRAIN_SECONDS = 7.5  # The queue is given this long to come back to the aim.
 MAX_STEP_SECONDS = 3.0
-MAX_CUT, MAX_RISE = 0.65, 0.5
+MAX_CUT, MAX_RISE = 1.5, 1.0
+# Work on a call that times out is wasted, so a further cut loses nothing until timeouts end.
+TIMEOUT_CUT = 0.8
 
+# Growth nears 1 as the overload deepens, where a small error would be a large one in the share.
+MAX_GROWTH, MAX_SHRINKING = 0.6, 1.25
 # A queue counts as full above this multiple of the tier, and as empty below this one of the aim.
-FULL, EMPTY = 1.2, 0.55
+FULL, EMPTY = 1.85, 0.47
 # A queue counts as moving when it gains or loses this many seconds of delay each second.
 MOVING = 0.04
-CUT_PUSH, RISE_PUSH, RISE_AFTER_SECONDS = 0.012, 0.03, 4.5
+CUT_PUSH, RISE_PUSH, RISE_AFTER_SECONDS = 0.04, 0.013, 1.5
 
 # Once latency has reached a tier, the aim drops well below the tier, so that noise does not carry
 # latency far past it. The aim then drifts back up, so shedding lasts only while the dependency
 # keeps showing the need. The drift is quick if shedding is not what decides the latency.
-AIM_FROM = 0.55
+AIM_FROM = 0.5
 SLOW_DRIFT_SECONDS = 240.0
 QUICK_DRIFT_SECONDS, QUICK_DRIFT_AFTER_SECONDS = 20.0, 20.0
+
+# The lagged level never quite comes down to a whole number, so this much above one is ignored.
+LATELY_SHED = 0.02
 
 MIX_MEMORY = 0.98
 MIX_FLOOR = 0.01
@@ -43,14 +52,17 @@ MIX_FLOOR = 0.01
 class LatencyReport:
     """What one environment has seen since it last reported."""
 
-    min_latency_ms: float
-    samples: int
+    calls: tuple[Call, ...]
     requests: tuple[int, ...]
     """Requests of each priority, admitted or not."""
+    forced_share: float | None = None
+    """The share that an operator is having shed, whatever the level."""
 
 
 def advance(state: ShedState, report: LatencyReport, tiers_ms: Tiers, now: float) -> ShedState:
     """Add a report to the open window and, if that completes the window, move the level."""
+    if abs(now - state.window_opened_at) > WINDOW_EXPIRES_SECONDS:
+        state = replace(state, calls=())
     if not state.window_samples or abs(now - state.window_opened_at) > WINDOW_EXPIRES_SECONDS:
         state = replace(state, window_opened_at=now, window_min_ms=math.inf, window_samples=0)
     state = replace(
@@ -58,8 +70,9 @@ def advance(state: ShedState, report: LatencyReport, tiers_ms: Tiers, now: float
         revision=state.revision + 1,
         sampled_at=now,
         tiers_ms=tiers_ms,
-        window_min_ms=min(state.window_min_ms, report.min_latency_ms),
-        window_samples=state.window_samples + report.samples,
+        window_min_ms=min(state.window_min_ms, *(call.ms for call in report.calls)),
+        window_samples=state.window_samples + len(report.calls),
+        calls=(state.calls + report.calls)[-REMEMBERED_CALLS:],
         mix=tuple(
             round(old * MIX_MEMORY + new, 3)
             for old, new in zip(state.mix, report.requests, strict=True)
@@ -67,37 +80,73 @@ def advance(state: ShedState, report: LatencyReport, tiers_ms: Tiers, now: float
     )
     if state.window_samples < WINDOW_SAMPLES or abs(now - state.updated_at) < WINDOW_SECONDS:
         return state
-    return _close_window(state, tiers_ms, now)
+    latency = window_latency_ms(state.calls, state.window_samples)
+    if latency is None:
+        return state
+    state = _close_window(state, latency, tiers_ms, now)
+    if report.forced_share:
+        return _follow_forced_share(state, report.forced_share, now)
+    return state
 
 
-def _close_window(state: ShedState, tiers_ms: Tiers, now: float) -> ShedState:
-    """Move the level, from the least latency of the window that has just been completed."""
-    latency, level = state.window_min_ms, state.level_at(now)
+def _follow_forced_share(state: ShedState, share: float, now: float) -> ShedState:
+    """Keep the level where it would shed as much as the forced share does.
+
+    The calm that a forced share brings says nothing of the load behind it. When it is lifted, the
+    level takes over from there, and lets traffic back only as latency allows.
+    """
+    level = round(_LevelScale(state.mix).level_of_even_share(share), 6)
+    if state.level > level:
+        return state
+    return replace(
+        state,
+        level=level,
+        base_level=level,
+        lagged_level=level,
+        stuck_seconds=0.0,
+        tier_reached_at=now,
+        aim_met_at=now,
+    )
+
+
+def _close_window(state: ShedState, latency: float, tiers_ms: Tiers, now: float) -> ShedState:
+    """Move the level, from the latency of the window that has just been completed."""
+    level = state.level_at(now)
     elapsed = abs(now - state.updated_at)
     step = min(elapsed, MAX_STEP_SECONDS)
     # Growth is the seconds of delay that the queue gains each second.
     growth = 0.0
     if state.is_fresh(now) and state.latency_ms is not None:
         growth = (latency - state.latency_ms) / 1000 / elapsed
+        growth = min(MAX_GROWTH, max(-MAX_SHRINKING, growth))
     elif level < state.level:
         # The level fell during a silence, so the controller starts again from there.
         state = replace(state, lagged_level=level, base_level=level, stuck_seconds=0.0)
 
     # Steer by the tier of the highest priority being shed, or by the lowest tier if none is.
-    highest_shed = max(0, math.ceil(level) - 1)
-    tier_ms = tiers_ms[min(highest_shed, len(tiers_ms) - 1)]
+    # One that was shed a moment ago still counts, or each dip would wait for its tier again.
+    being_shed = math.ceil(max(level, state.lagged_level - LATELY_SHED))
+    tier_ms = tiers_ms[min(max(0, being_shed - 1), len(tiers_ms) - 1)]
     state, aim = _choose_aim(state, latency, tier_ms, now)
     state, push = _extra_push(state, latency / tier_ms, latency / aim, growth, step)
     correction = min(MAX_RISE, max(-MAX_CUT, (aim - latency) / 1000 / DRAIN_SECONDS + push))
+    if any(call.timed_out and call.ms <= latency for call in state.calls):
+        correction -= TIMEOUT_CUT
 
     scale = _LevelScale(state.mix)
-    lagged = _approach(
-        scale.log_admitted(state.lagged_level), scale.log_admitted(level), elapsed / LAG_SECONDS
-    )
+    # While the queue grows, each second of replies answers less than a second of arrivals.
+    lags = elapsed * (1 - growth) / (LAG_SECONDS + LAG_PER_LATENCY * latency / 1000)
+    lagged = _approach(scale.log_admitted(state.lagged_level), scale.log_admitted(level), lags)
     # The base is the share that would hold the queue where it is.
-    base = _approach(scale.log_admitted(state.base_level), lagged - growth, step / LEARN_SECONDS)
+    holding = lagged + math.log(1 - growth)
+    base = scale.log_admitted(state.base_level)
+    if latency >= tiers_ms[-1]:
+        # Timeouts cap the latency, so a queue that looks steady may still be far overloaded.
+        base = min(base, _approach(base, holding, step / LEARN_SECONDS))
+    else:
+        base = _approach(base, holding, step / LEARN_SECONDS)
     # Shedding spreads to a priority only when latency is at its tier.
-    ceiling = max(sum(latency >= threshold for threshold in tiers_ms), math.ceil(level))
+    ceiling = max(sum(latency >= threshold for threshold in tiers_ms), being_shed)
     return replace(
         state,
         level=round(min(scale.level(base + correction), ceiling), 6),
@@ -159,6 +208,10 @@ class _LevelScale:
             share * min(1.0, max(0.0, level - rank)) for rank, share in enumerate(self._shares)
         )
         return math.log(1 - shed)
+
+    def level_of_even_share(self, share: float) -> float:
+        """The level that sheds as many requests as `share` of each sheddable priority does."""
+        return self.level(math.log(1 - share * sum(self._shares)))
 
     def level(self, log_admitted: float) -> float:
         shed, level = 1 - math.exp(min(0.0, log_admitted)), 0.0

@@ -4,7 +4,8 @@ Lambda freezes an environment between requests, so every call happens inside one
 
 One item takes 3,000 reads and 1,000 writes a second. With 10,000 busy environments:
 
-- Reads: one per environment every 5 s on average, so 2,000 a second.
+- Reads: one per environment every 5 s on average, so 2,000 a second. One that meets an
+  overload before its cached state shows any reads early, which lasts until the state does.
 - Writes: the fleet has one reporting slot every 0.1 s. An environment that finds it taken waits
   longer before it tries again, up to 30 s on average, so there are about 350 a second.
 """
@@ -16,11 +17,13 @@ from .control import LatencyReport, advance
 from .rows import Item, RowError, shed
 from .table import GuardTable, TableError
 
+SOONEST_READ_SECONDS = 1.0
 SLOT_SECONDS = 0.1
 MIN_WAIT_SECONDS = 0.25
 MAX_WAIT_SECONDS = 30.0
 WAIT_FACTOR = 4
 
+_REPORT_TAKES_SECONDS = 1.0
 _MAX_CLOCK_SKEW_SECONDS = 5
 _SLOT_IS_FREE = (
     "attribute_not_exists(#sampledAt) OR #sampledAt <= :slotAgo OR #sampledAt > :farAhead"
@@ -41,10 +44,15 @@ class Fleet:
         self._on_error = on_error
         self._read_at = self._read_due = self._report_due = float("-inf")
         self._wait = MIN_WAIT_SECONDS
+        self._read_failed = False
+
+    def read_is_due(self, now: float) -> bool:
+        # A thread may have read the clock just before the one that read the table did.
+        return not self._read_at - 1 <= now < self._read_due
 
     def refresh(self, now: float) -> None:
         """Read the policy and the state if the cached ones are old. A failure keeps them."""
-        if self._read_at <= now < self._read_due:
+        if not self.read_is_due(now):
             return
         newcomer = abs(now - self._read_at) > MAX_WAIT_SECONDS
         self._read_at, self._read_due = now, now + self._random.uniform(*shed.REFRESH_SECONDS)
@@ -54,14 +62,25 @@ class Fleet:
             self.state = shed.parse_state(items.get(self._state_key, {}))
         except (TableError, RowError) as error:
             self._on_error(error)
+            self._read_failed = True
             return
+        self._read_failed = False
         if newcomer and now - self.state.sampled_at < 1:
             # Others are reporting already, and a surge of newcomers must not all write at once.
             self._wait = MAX_WAIT_SECONDS
             self._report_due = now + self._random.uniform(0, MAX_WAIT_SECONDS)
 
-    def report_is_due(self, now: float) -> bool:
-        return self.policy.mode != "off" and now >= self._report_due
+    def read_soon(self) -> None:
+        """A call has contradicted the cached state, so the fleet has probably moved on."""
+        if not self._read_failed and self.policy.mode != "off":
+            self._read_due = min(self._read_due, self._read_at + SOONEST_READ_SECONDS)
+
+    def take_turn_to_report(self, now: float) -> bool:
+        """Whether to report now. Calls that end while that report is on its way get no turn."""
+        if self.policy.mode == "off" or now < self._report_due:
+            return False
+        self._report_due = now + _REPORT_TAKES_SECONDS
+        return True
 
     def report(self, report: LatencyReport, tiers_ms: shed.Tiers, now: float) -> None:
         """Try to fold a report into the shared state, and choose when to try next."""

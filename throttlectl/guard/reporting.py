@@ -18,9 +18,9 @@ def write_line(line: str) -> None:
 
 
 def metric_line(
-    metrics: list[str], dimensions: Mapping[str, str], now: float, **fields: object
+    metrics: list[str], dimensions: Mapping[str, str], now: float, times: int = 1, **fields: object
 ) -> str:
-    """One embedded-metric line that counts 1 in each metric. Only `dimensions` are billed for."""
+    """One embedded-metric line that adds `times` to each metric. Only `dimensions` are billed."""
     directive = {
         "Namespace": NAMESPACE,
         "Dimensions": [list(dimensions)],
@@ -30,7 +30,7 @@ def metric_line(
         {
             "_aws": {"Timestamp": int(now * 1000), "CloudWatchMetrics": [directive]},
             **dimensions,
-            **dict.fromkeys(metrics, 1),
+            **dict.fromkeys(metrics, times),
             **{name: value for name, value in fields.items() if value is not None},
         },
         separators=(",", ":"),

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import hashlib
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING, Any
 
 from .control import WINDOW_SECONDS, LatencyReport
 from .fleet import Fleet
+from .measuring import Job, Measurement, is_cancellation, is_timeout
 from .reporting import Log, metric_line, problem, write_line
 from .rows import shed
-from .table import GuardTable
+from .table import GuardTable, off_the_loop
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 # The wait is random, so that refused clients do not all return in the same second.
 _RETRY_AFTER_SECONDS = (5, 15)
-_MAX_SAMPLES = 50
+# One environment's report must not fill the fleet's whole memory of calls.
+_MAX_SAMPLES = 10
 
 
 @dataclass(frozen=True)
@@ -70,19 +73,42 @@ class Shedder:
         # share any seed.
         self._random = random or SystemRandom()
         self._fleet = Fleet(GuardTable(table_name, client), name, self._random, self._count_error)
-        self._samples: deque[tuple[float, float]] = deque(maxlen=_MAX_SAMPLES)
+        self._samples: deque[tuple[float, shed.Call]] = deque(maxlen=_MAX_SAMPLES)
         self._requests = dict.fromkeys(shed.PRIORITIES, 0)
         self._warm = False
+        self._lock = threading.Lock()
 
     def admit(self, caller: str, priority: shed.Priority = "normal") -> Admission:
         """Decide on one request. `caller` is any stable id: a user, a session, an address."""
-        if priority not in self._requests:
-            raise ValueError(f"priority must be {', '.join(shed.PRIORITIES)}; got {priority!r}")
-        if not isinstance(caller, str) or not caller:
-            raise ValueError(f"caller must be a string that is not empty; got {caller!r}")
+        _check_request(caller, priority)
         now = self._clock()
-        self._requests[priority] += 1
         self._fleet.refresh(now)
+        return self._decide(caller, priority, now)
+
+    async def admit_async(self, caller: str, priority: shed.Priority = "normal") -> Admission:
+        """`admit` for a coroutine. When the table must be read, a worker thread does it."""
+        _check_request(caller, priority)
+        now = self._clock()
+        if self._fleet.read_is_due(now):
+            await off_the_loop(partial(self._fleet.refresh, now))
+        return self._decide(caller, priority, now)
+
+    def measure(self) -> Measurement:
+        """Time a dependency call: `with`, `async with` or a decorator. Exceptions pass through."""
+        return Measurement(self._clock, self._finish_call)
+
+    def record(self, seconds: float, *, timed_out: bool = False) -> None:
+        """Take in one dependency call's latency, for code that cannot use `measure`."""
+        if write := self._take_in(seconds, timed_out=timed_out):
+            write()
+
+    async def record_async(self, seconds: float, *, timed_out: bool = False) -> None:
+        """`record` for a coroutine."""
+        if write := self._take_in(seconds, timed_out=timed_out):
+            await off_the_loop(write)
+
+    def _decide(self, caller: str, priority: shed.Priority, now: float) -> Admission:
+        self._requests[priority] += 1
         policy = self._fleet.policy
         share = shed.shed_share(policy, self._fleet.state, priority, now)
         if not share or self._rank(caller) >= share:
@@ -93,40 +119,42 @@ class Shedder:
         wait = None if observing else self._random.randint(*_RETRY_AFTER_SECONDS)
         return Admission(observing, priority, share, would_shed=True, retry_after=wait)
 
-    @contextmanager
-    def measure(self) -> Iterator[None]:
-        """Time the dependency call inside the `with` block. Exceptions pass through."""
-        started = self._clock()
-        try:
-            yield
-        except Exception as error:
-            seconds = max(0.0, self._clock() - started)
-            timed_out = _is_timeout(error)
-            # A quick failure is no sign of health, and as the minimum it would hide slow calls.
-            if timed_out or seconds * 1000 >= self._tiers_ms[0]:
-                self.record(seconds, timed_out=timed_out)
-            raise
-        self.record(max(0.0, self._clock() - started))
+    def _finish_call(self, seconds: float, error: BaseException | None) -> Job | None:
+        slow = seconds * 1000 >= self._tiers_ms[0]
+        if error is None:
+            return self._take_in(seconds, timed_out=False)
+        if is_cancellation(error):
+            # A client that hangs up cancels a call too, so a quick one is not taken for a timeout.
+            return self._take_in(seconds, timed_out=slow)
+        if isinstance(error, Exception) and (slow or is_timeout(error)):
+            return self._take_in(seconds, timed_out=is_timeout(error))
+        return None  # A quick failure is no sign of health.
 
-    def record(self, seconds: float, *, timed_out: bool = False) -> None:
-        """Take in one dependency call's latency, for code that cannot use `measure`."""
+    def _take_in(self, seconds: float, *, timed_out: bool) -> Job | None:
+        """Keep a call's latency. Returns the write that reports it, if one is due."""
         if not 0 <= seconds < float("inf"):
             raise ValueError(f"seconds must be a finite number, 0 or more; got {seconds!r}")
         now, tiers_ms = self._clock(), self._tiers_ms
         latency_ms = max(seconds * 1000, 2 * tiers_ms[-1]) if timed_out else seconds * 1000
-        # An environment's first call also opens connections, so it proves speed but not slowness.
-        is_first_call = not self._warm
-        self._warm = True
-        if is_first_call and latency_ms >= tiers_ms[0]:
-            return
-        self._samples.append((now, latency_ms))
-        if self._fleet.report_is_due(now):
-            recent = [ms for at, ms in tuple(self._samples) if now - at <= WINDOW_SECONDS]
+        if (self._fleet.state.latency_ms or 0) < tiers_ms[-1] <= latency_ms:
+            self._fleet.read_soon()
+        with self._lock:
+            # An environment's first call opens connections, so it proves speed but not slowness.
+            is_first_call = not self._warm
+            self._warm = True
+            if is_first_call and latency_ms >= tiers_ms[0]:
+                return None
+            self._samples.append((now, shed.Call(round(latency_ms), timed_out)))
+            if not self._fleet.take_turn_to_report(now):
+                return None
+            calls = tuple(call for at, call in self._samples if now - at <= WINDOW_SECONDS)
             requests = tuple(self._requests.values())
             self._samples.clear()
             self._requests = dict.fromkeys(shed.PRIORITIES, 0)
-            report = LatencyReport(min([latency_ms, *recent]), len(recent), requests)
-            self._fleet.report(report, tiers_ms, now)
+        policy = self._fleet.policy
+        forced_share = policy.forced_share if policy.mode == "enforce" else None
+        report = LatencyReport(calls, requests, forced_share)
+        return partial(self._fleet.report, report, tiers_ms, now)
 
     @property
     def _tiers_ms(self) -> shed.Tiers:
@@ -141,10 +169,8 @@ class Shedder:
         self._log(metric_line(["ShedderErrors"], self._dimensions, self._clock(), error=str(error)))
 
 
-def _is_timeout(error: BaseException) -> bool:
-    """HTTP and database clients share no timeout class, but they agree on the word."""
-    return any(
-        "Timeout" in kind.__name__
-        for link in (error, error.__cause__ or error.__context__)
-        for kind in type(link).__mro__
-    )
+def _check_request(caller: str, priority: shed.Priority) -> None:
+    if priority not in shed.PRIORITIES:
+        raise ValueError(f"priority must be {', '.join(shed.PRIORITIES)}; got {priority!r}")
+    if not isinstance(caller, str) or not caller:
+        raise ValueError(f"caller must be a string that is not empty; got {caller!r}")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .rows import wire
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
+
+Answer = TypeVar("Answer")
 
 DEFAULT_TIMEOUT_SECONDS = 0.5
 
@@ -28,6 +31,13 @@ def connect(timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS, **options: Any) ->
     )
     client: DynamoDBClient = boto3.client("dynamodb", config=config, **options)
     return client
+
+
+async def off_the_loop(job: Callable[[], Answer]) -> Answer:
+    """Run a job that calls the table in a worker thread, since boto3 blocks."""
+    import asyncio  # Importing it takes longer than the whole guard, and few handlers need it.
+
+    return await asyncio.to_thread(job)
 
 
 class TableError(Exception):

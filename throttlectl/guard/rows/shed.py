@@ -6,7 +6,7 @@ every tenant's key holds at least two.
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 from . import wire
 
@@ -32,6 +32,7 @@ SAMPLED_AT = "sampledAt"
 REVISION = "revision"
 
 _NAME = r"[A-Za-z0-9_.:-]{1,128}"
+_CALLS = "callsMs"
 _TIER_NAMES = tuple(f"{priority}TierMs" for priority in SHEDDABLE)
 _MIX_NAMES = tuple(f"{priority}Requests" for priority in PRIORITIES)
 
@@ -106,6 +107,13 @@ def parse_policy(item: wire.Item) -> ShedPolicy:
         raise wire.RowError(f"{wire.key_of(item)} is not a valid policy: {error}") from error
 
 
+class Call(NamedTuple):
+    """One call to the dependency."""
+
+    ms: int
+    timed_out: bool = False
+
+
 @dataclass(frozen=True)
 class ShedState:
     """What the fleet has measured and decided. With no item stored, `ShedState()` applies."""
@@ -113,7 +121,7 @@ class ShedState:
     level: float = 0.0
     """0 to 3: at 1.25 all of low priority is shed, and a quarter of normal. See `level_at`."""
     latency_ms: float | None = None
-    """The minimum latency in the last complete window."""
+    """The latency of the last complete window."""
     updated_at: float = 0.0
     """When that window closed; 0 if none has."""
     sampled_at: float = 0.0
@@ -127,7 +135,10 @@ class ShedState:
     revision: int = 0
     window_opened_at: float = 0.0
     window_min_ms: float = 0.0
+    """Environments that run 0.1 steer by this, and they may share the item."""
     window_samples: int = 0
+    calls: tuple[Call, ...] = ()
+    """The latest calls, oldest first. An environment that runs 0.1 drops them when it reports."""
     lagged_level: float = 0.0
     base_level: float = 0.0
     tier_reached_at: float = 0.0
@@ -150,6 +161,7 @@ class ShedState:
                 wire.KEY: state_key(name),
                 wire.EXPIRES_AT: int(self.sampled_at) + 7 * 86_400,
                 "latencyMs": self.latency_ms,
+                _CALLS: " ".join(map(_call_text, self.calls)) or None,
                 **{stored: getattr(self, field) for field, stored in (_REALS | _COUNTS).items()},
                 **dict(zip(_TIER_NAMES, self.tiers_ms or (), strict=False)),
                 **dict(zip(_MIX_NAMES, self.mix, strict=True)),
@@ -182,6 +194,7 @@ def parse_state(item: wire.Item) -> ShedState:
         latency_ms=wire.real(item, "latencyMs"),
         tiers_ms=_parse_tiers(item),
         mix=tuple(wire.real(item, name) or 0.0 for name in _MIX_NAMES),
+        calls=_parse_calls(item),
         **fields,
     )
 
@@ -201,6 +214,15 @@ def _key(kind: str, name: str) -> str:
             f"a shedder's name is 1 to 128 letters, digits, '_', '.', ':' or '-'; got {name!r}"
         )
     return f"throttlectl:shed:{kind}:{name}"
+
+
+def _call_text(call: Call) -> str:
+    return f"{call.ms}t" if call.timed_out else str(call.ms)
+
+
+def _parse_calls(item: wire.Item) -> tuple[Call, ...]:
+    found = re.findall(r"([0-9]+)(t?)", wire.text(item, _CALLS) or "")
+    return tuple(Call(int(ms), bool(mark)) for ms, mark in found)
 
 
 def _parse_tiers(item: wire.Item) -> Tiers | None:

@@ -84,7 +84,7 @@ class Shedding:
             return "No handler has reported a latency, so the dependency's health is unknown."
         latency = f"{self.state.latency_ms:,.0f} ms"
         if self.is_fresh:
-            return f"The dependency's minimum latency is {latency}."
+            return f"The dependency's latency is {latency}."
         return f"The dependency's latency is unknown: the last, {latency}, is {span(self.age)} old."
 
 
