@@ -8,6 +8,7 @@ from throttlectl.limits.alarms import topics
 from throttlectl.limits.alarms.settings import AlarmSetting
 from throttlectl.sandbox.api_builder import http_api, rest_api, websocket_api
 
+SHARE = "throttlectl-throttled-share-account"
 APPLY = "alarms apply --topic oncall --yes"
 
 
@@ -35,14 +36,14 @@ def test_apply_creates_what_is_missing_once_and_can_be_undone(cli, incident, onc
     assert set(coverage(cli, "--table rate-limits").values()) == {"missing"}
     (suggested,) = suggestions(cli("alarms list --table rate-limits").out)
     first = cli.paste(suggested, "--yes", "-o", "json").json
-    assert "7 new alarms on 10 metrics: about $1.00 a month." in first["notes"]
+    assert "11 new alarms on 15 metrics: about $1.50 a month." in first["notes"]
     assert set(coverage(cli, "--table rate-limits").values()) == {"covered"}
     for name in alarms(incident).keys() - before:
         made = alarms(incident)[name]
         assert (made["AlarmActions"], made["TreatMissingData"]) == ([oncall], "notBreaching")
         assert "Playbook: playbooks/" in made["AlarmDescription"]
     assert cli.paste(suggested, "--yes", "-o", "json").json["steps"] == []
-    assert incident.count("PutMetricAlarm") == 7
+    assert incident.count("PutMetricAlarm") == 11
     assert [change["state"] for change in cli("history -o json").json] == ["kept"]
     assert shared_records(incident) == {}
     cli.paste(first["undo"], "--yes")
@@ -58,6 +59,7 @@ def test_each_kind_of_stage_is_watched_by_its_own_metrics(cli, sandbox):
         [("4XXError", "Sum", "caf", "prod"), ("Count", "SampleCount", "caf", "prod")],
         [("4xx", "Sum", http, "$default"), ("Count", "Sum", http, "$default")],
         [("ClientError", "Sum", socket, "prod"), ("MessageCount", "Sum", socket, "prod")],
+        [("Throttles", "Sum"), ("Invocations", "Sum")],
     ]
 
 
@@ -73,6 +75,7 @@ def test_the_pools_threshold_follows_the_limit_and_hand_tuning_survives(cli, san
     cli(f"alarms apply --topic {pager} --yes")
     assert {name: (a["Threshold"], a["AlarmActions"]) for name, a in alarms(sandbox).items()} == {
         "throttlectl-pool-account": (2100, [pager]),
+        SHARE: (5, [pager]),
         "throttlectl-throttles-worker": (50, [pager]),
     }
 
@@ -95,7 +98,11 @@ def test_an_alarm_that_is_not_ours_is_never_written(cli, sandbox, build):
     before = alarms(sandbox)
     assert "throttlectl-throttles-taken is not throttlectl's" in cli(APPLY, exits=5).err
     after = alarms(sandbox)
-    assert after.keys() - before == {"throttlectl-pool-account", "throttlectl-throttles-unheard"}
+    assert after.keys() - before == {
+        "throttlectl-pool-account",
+        SHARE,
+        "throttlectl-throttles-unheard",
+    }
     assert {name: after[name] for name in before} == before
     cli(APPLY, exits=3)
 
@@ -112,7 +119,7 @@ def test_one_made_while_the_question_is_up_is_not_overwritten(cli, sandbox):
 def test_undo_leaves_an_alarm_that_someone_has_taken_over(cli, sandbox):
     undo = cli(f"{APPLY} -o json").json["undo"]
     alarm(sandbox, "throttlectl-pool-account", Threshold=3)
-    assert "left alone" in cli.paste(undo, "--yes", exits=3).err
+    assert "left alone" in cli.paste(undo, "--yes", exits=5).err
     assert len(alarms(sandbox)) == 1
 
 
@@ -120,7 +127,10 @@ def test_a_muted_alarm_stays_muted(cli, sandbox, aws):
     cli(APPLY)
     muted = AlarmSetting("throttlectl-pool-account").read(aws) | {"ActionsEnabled": False}
     sandbox.client("cloudwatch").put_metric_alarm(**muted)
-    assert coverage(cli) == {("account", "pool"): "silent"}
+    assert coverage(cli) == {
+        ("account", "pool"): "silent",
+        ("account", "throttled-share"): "covered",
+    }
     assert "They stay off" in cli(APPLY).err
 
 
@@ -148,6 +158,7 @@ def test_filled_alarms_have_room_for_minutes_that_arrive_late(cli, sandbox):
     cli(f"{APPLY} --table limits")
     assert {name: each["EvaluationPeriods"] for name, each in alarms(sandbox).items()} == {
         "throttlectl-pool-account": 5,
+        SHARE: 8,
         "throttlectl-refusals-limits": 8,
         "throttlectl-table-throttles-limits": 8,
     }
@@ -173,7 +184,7 @@ def test_more_alarms_than_a_page_and_names_longer_than_aws_allows(cli, sandbox, 
     build.functions(101, reserved=1)
     rest_api(sandbox, "x" * 300, more_stages=["test"])
     cli(APPLY)
-    assert len(alarms(sandbox)) == 104
+    assert len(alarms(sandbox)) == 105
     assert set(coverage(cli).values()) == {"covered"}
 
 
@@ -189,7 +200,7 @@ def test_what_could_not_be_read_is_said_and_the_rest_is_covered(cli, sandbox, bu
     build.function("worker", 5)
     sandbox.faults.inject("deny", "GetRestApis")
     assert "Could not read the APIs" in cli(APPLY, exits=5).err
-    assert len(alarms(sandbox)) == 2
+    assert len(alarms(sandbox)) == 3
     sandbox.faults.inject("deny", "DescribeAlarms")
     cli("alarms list", exits=1)
 

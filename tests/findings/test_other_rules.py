@@ -210,14 +210,14 @@ def test_alarm_missing(cli, sandbox, build):
     CommonTable(sandbox)
     alarm(sandbox, "mine", on={"FunctionName": "watched"})
     missing = [finding["resource"] for finding in mend(cli, "alarm-missing", "--table limits")]
-    assert missing == ["account", "capped", "shop:prod", "limits", "limits"]
+    assert missing == ["account", "account", "capped", "shop:prod", "limits", "limits"]
     assert found(cli, "alarm-useless") == []
     sandbox.set_account_limit(3000)
     assert "out of date" in mend(cli, "alarm-missing")[0]["message"]
 
 
 def test_with_no_topic_in_sight_the_fix_says_what_to_fill_in(cli, sandbox):
-    (finding,) = found(cli, "alarm-missing")
+    finding, _ = found(cli, "alarm-missing")
     assert "in place of TOPIC" in finding["message"]
     assert "There is no topic" in cli.paste(finding["fix"], "--yes", exits=1).err
     topic(sandbox, "pager")

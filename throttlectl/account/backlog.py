@@ -43,6 +43,11 @@ def read_backlog(account: Account, trigger: Trigger, is_reading: bool = True) ->
     return None
 
 
+def lifetime_of(trigger: Trigger, retention: int) -> int:
+    """A stream's record lasts for its retention, or the trigger's maximum record age if shorter."""
+    return min(retention, trigger.max_record_age_seconds or retention)
+
+
 def latest_age(series: Series, unit_seconds: float = 1, period: int = 60) -> float | None:
     """The newest age in a series, grown by the time that has passed since it was reported."""
     if not series:
@@ -80,8 +85,7 @@ def _stream_backlog(account: Account, trigger: Trigger, arn: str, is_reading: bo
         look_back = min(retention_fact.get(), _LONGEST_LOOK_BACK_SECONDS)
         oldest = _iterator_age(account, trigger, look_back, period=300)
     retention = retention_fact.get()
-    lifetime = min(retention, trigger.max_record_age_seconds or retention)
-    return Backlog(trigger, retention, lifetime, None, oldest)
+    return Backlog(trigger, retention, lifetime_of(trigger, retention), None, oldest)
 
 
 def _iterator_age(account: Account, trigger: Trigger, seconds: int, period: int) -> float | None:

@@ -18,6 +18,7 @@ class Topic:
     subscribers: int
     has_aws_managed_key: bool
     """That key's policy cannot be changed, and does not let CloudWatch publish."""
+    policy: str | None = None
 
 
 def get_topic(aws: Aws, arn: str) -> Topic | None:
@@ -30,4 +31,5 @@ def get_topic(aws: Aws, arn: str) -> Topic | None:
     return Topic(
         int(attributes.get("SubscriptionsConfirmed") or 0),
         attributes.get("KmsMasterKeyId", "").endswith("alias/aws/sns"),
+        attributes.get("Policy") or None,
     )

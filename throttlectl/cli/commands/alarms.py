@@ -47,6 +47,7 @@ def list_(
     from throttlectl.findings.section import read_audit_section
     from throttlectl.limits.alarms.coverage import usual_topic
     from throttlectl.limits.alarms.playbooks import playbooks_folder
+    from throttlectl.limits.alarms.topics import deaf_topics
 
     settings, tables = read_audit_section(config), chosen_tables(table, config)
     account = Account(run.aws)
@@ -56,7 +57,9 @@ def list_(
     blocks += notes
     blocks += ["", Note(f"Playbooks: {playbooks_folder(settings.playbooks)}", tone="quiet")]
     if gaps := sum(each.status != "covered" for each in coverage):
-        topic = settings.alarms.topic or usual_topic(account.alarms().get())
+        alarms = account.alarms().get()
+        deaf, _ = deaf_topics(account, alarms)
+        topic = settings.alarms.topic or usual_topic(alarms, deaf)
         fix = run.aws.command(
             "alarms apply",
             *resources or (),
@@ -94,9 +97,10 @@ def apply(
 ) -> "ChangeSet":
     """Create the missing alarms, and say what they cost.
 
-    They watch the account's claimed concurrency, each capped function's throttles, each stage's
-    share of 4XX, and the counter table's refusals and throttles. The change is kept, and `undo ID`
-    takes it back. An alarm that is not throttlectl's is never touched.
+    They watch the account's claimed concurrency and share of calls throttled, each capped
+    function's throttles, the age of each queue's and stream's backlog, each stage's share of 4XX,
+    and the counter table's refusals and throttles. The change is kept, and `undo ID` takes it
+    back. An alarm that is not throttlectl's is never touched.
     """
     from throttlectl.account.model import Account
     from throttlectl.findings.section import read_audit_section
@@ -156,12 +160,14 @@ def _read(
     from throttlectl.account.unread import by_cause
     from throttlectl.cli.sweeps import showing_sweeps
     from throttlectl.limits.alarms.coverage import coverage_of, only_for
+    from throttlectl.limits.alarms.lifetimes import source_lifetimes
     from throttlectl.limits.alarms.needs import needs_of
     from throttlectl.limits.alarms.tables import ask_for_tables, table_uses
+    from throttlectl.limits.alarms.topics import deaf_topics
     from throttlectl.limits.everything import read_limits
     from throttlectl.limits.stages.loading import all_stages
 
-    alarms = account.alarms()
+    alarms, reading_lifetimes = account.alarms(), source_lifetimes(account)
     ask_for_tables(account, tables)
     with showing_sweeps(run.console.activity, account):
         unread = read_limits(account, triggers_and_plans=False)
@@ -175,12 +181,18 @@ def _read(
             text = f"The limiter on {name} leaves no metric of its refusals, so they have no alarm."
             notes.append(Note(text))
     pool = account.pool().outcome()
+    lifetimes, unread_sources = reading_lifetimes.get()
     needs = needs_of(
         None if isinstance(pool, Failure) else pool,
         fleet(account).or_else({}),
         [view for row in all_stages(account).or_else([]) for view in row.stages],
         uses,
+        lifetimes,
         tuning,
     )
-    problems = by_cause(unread)
-    return only_for(coverage_of(needs, alarms.get()), only, problems), notes, problems
+    deaf, unread_topics = deaf_topics(account, alarms.get())
+    for arn, reason in deaf.items():
+        text = f"Alarms cannot notify the topic {arn.rpartition(':')[2]}, which {reason}."
+        notes.append(Note(text, tone="warning"))
+    problems = by_cause([*unread, *unread_sources, *unread_topics])
+    return only_for(coverage_of(needs, alarms.get(), deaf), only, problems), notes, problems

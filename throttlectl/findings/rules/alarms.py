@@ -13,11 +13,13 @@ from throttlectl.guard.reporting import NAMESPACE
 from throttlectl.limits.alarms.coverage import (
     coverage_of,
     heard_alarms,
+    is_ours,
     usual_topic,
     why_no_such_metric,
 )
+from throttlectl.limits.alarms.lifetimes import source_lifetimes
 from throttlectl.limits.alarms.needs import Kind, needs_of
-from throttlectl.limits.alarms.topics import topic_arn
+from throttlectl.limits.alarms.topics import deaf_topics, policy_fix, topic_arn
 from throttlectl.limits.stages.loading import all_stages
 from throttlectl.limits.stages.view import stage_metrics
 
@@ -33,6 +35,9 @@ _EVENTS: dict[Kind, str] = {
     "4xx": "{} turns requests away",
     "refusals": "the limiter on {} refuses tenants",
     "table-throttles": "DynamoDB throttles {}",
+    "throttled-share": "much of the {}'s traffic is throttled",
+    "queue-age": "messages in {} are about to expire",
+    "stream-age": "{} falls far behind its stream",
 }
 _PLACEHOLDER = "TOPIC"
 
@@ -42,23 +47,30 @@ Dimensions = tuple[tuple[str, str], ...]
 @checks("alarm-useless")
 def alarm_useless(evidence: Evidence) -> Iterator[Finding]:
     alarms, aws = _alarms(evidence) or [], evidence.aws
-    heard, topic, api_series = heard_alarms(alarms), _topic(evidence), _api_series(evidence)
+    deaf = _deaf(evidence)
+    heard, topic, api_series = heard_alarms(alarms, deaf), _topic(evidence), _api_series(evidence)
     for alarm in alarms:
-        metrics = [metric for metric in alarm.metrics if _is_about_throttling(metric)]
+        metrics = [
+            metric for metric in alarm.metrics if is_ours(alarm) or _is_about_throttling(metric)
+        ]
         if not metrics:
             continue
         causes = [_why_no_data(evidence, api_series, alarm, metric) for metric in metrics]
-        options = {"alarm_names": _listed(alarm)}
+        options: dict[str, object] = {"alarm_names": _listed(alarm)}
         if all(causes):
             fault = f"watches {metrics[0].name}, which never has data: {causes[0]}."
             purpose, words = "Delete the alarm.", "cloudwatch delete-alarms"
         elif alarm.name in heard:
             continue
-        elif alarm.actions:
+        elif alarm.actions and not alarm.actions_enabled:
             fault = "has its actions turned off, so it tells nobody."
             purpose, words = "Turn its actions on.", "cloudwatch enable-alarm-actions"
+        elif alarm.actions and (admit := _policy_fix(evidence, alarm.actions[0])):
+            fault = _unheard(alarm, deaf)
+            purpose, words = "Let this account's alarms publish to it.", "sns set-topic-attributes"
+            options = admit
         else:
-            fault = f"has no action, so it tells nobody.{_choose(topic)}"
+            fault = _unheard(alarm, deaf) + _choose(topic)
             purpose, words = "Make the alarm notify a topic.", "cloudwatch put-metric-alarm"
             acting = {"ActionsEnabled": True, "AlarmActions": [topic or _PLACEHOLDER]}
             whole = json.dumps(alarm.definition | acting, separators=(",", ":"))
@@ -70,18 +82,24 @@ def alarm_useless(evidence: Evidence) -> Iterator[Finding]:
 
 @checks("alarm-missing")
 def alarm_missing(evidence: Evidence) -> Iterator[Finding]:
+    reading_lifetimes = source_lifetimes(evidence.account)
     tables, alarms = evidence.tables, _alarms(evidence)
     if alarms is None:
         return
     settings, topic = evidence.settings, _topic(evidence)
-    needs = needs_of(evidence.pool, evidence.functions, evidence.stages, tables, settings.tuning)
-    for coverage in coverage_of(needs, alarms):
+    lifetimes, unread = reading_lifetimes.get()
+    for what, why in unread:
+        evidence.note_unread(what, why)
+    needs = needs_of(
+        evidence.pool, evidence.functions, evidence.stages, tables, lifetimes, settings.tuning
+    )
+    for coverage in coverage_of(needs, alarms, _deaf(evidence)):
         need, alarm = coverage.need, coverage.alarm
         if coverage.status in ("covered", "silent"):  # alarm-useless reports a silent alarm.
             continue
         message = f"No alarm tells anyone when {_EVENTS[need.kind].format(need.resource)}."
         if alarm and coverage.status == "outdated":
-            message = f"The alarm {alarm.name} is out of date: its limit or its API has changed."
+            message = f"The alarm {alarm.name} is out of date: what it watches has changed."
         elif alarm:
             message += f" First rename or delete {alarm.name}, which has the name that it needs."
         table = need.resource if need.kind in ("refusals", "table-throttles") else None
@@ -92,6 +110,24 @@ def alarm_missing(evidence: Evidence) -> Iterator[Finding]:
 
 def _alarms(evidence: Evidence) -> list[Alarm] | None:
     return evidence.known("the alarms", evidence.account.alarms())
+
+
+def _deaf(evidence: Evidence) -> dict[str, str]:
+    deaf, unread = deaf_topics(evidence.account, _alarms(evidence) or ())
+    for what, why in unread:
+        evidence.note_unread(what, why)
+    return deaf
+
+
+def _policy_fix(evidence: Evidence, arn: str) -> dict[str, object] | None:
+    return policy_fix(evidence.aws, arn, evidence.account.topic(arn).get())
+
+
+def _unheard(alarm: Alarm, deaf: dict[str, str]) -> str:
+    if not alarm.actions:
+        return "has no action, so it tells nobody."
+    arn = alarm.actions[0]
+    return f"tells nobody: it notifies the topic {arn.rpartition(':')[2]}, which {deaf[arn]}."
 
 
 def _is_about_throttling(metric: Metric) -> bool:
@@ -134,7 +170,7 @@ def _topic(evidence: Evidence) -> str | None:
     configured = evidence.settings.alarms.topic
     if configured and evidence.aws.account:
         return topic_arn(evidence.aws, configured)
-    return usual_topic(_alarms(evidence) or ())
+    return usual_topic(_alarms(evidence) or (), _deaf(evidence))
 
 
 def _choose(topic: str | None) -> str:

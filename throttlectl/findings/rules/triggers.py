@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from throttlectl.account.backlog import lifetime_of
 from throttlectl.aws.triggers import LEAST_MAX_CONCURRENCY, MOST_MAX_CONCURRENCY, Trigger
 from throttlectl.changes.records import Change
 from throttlectl.common.text import count, listing, moment, span
@@ -25,7 +26,7 @@ def stream_expiring(evidence: Evidence) -> Iterator[Finding]:
         lambda trigger: f"the retention of stream {trigger.source}",
     )
     for trigger, retention in retentions:
-        lifetime = min(retention, trigger.max_record_age_seconds or retention)
+        lifetime = lifetime_of(trigger, retention)
         pause = _pause_of(evidence, trigger)
         # Any later update moves the trigger's own date, so the record of the pause may be earlier.
         paused_at = trigger.modified_at or evidence.now

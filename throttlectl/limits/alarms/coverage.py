@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -12,6 +12,7 @@ from throttlectl.aws.alarms import Alarm
 from throttlectl.aws.metrics import Metric
 from throttlectl.common.errors import Failure, NotFound
 from throttlectl.common.text import did_you_mean
+from throttlectl.limits.alarms.insights import queries_of, takes_in
 from throttlectl.limits.alarms.needs import MARK, Need
 
 Status = Literal["covered", "missing", "outdated", "silent", "name-taken"]
@@ -28,8 +29,13 @@ def is_ours(alarm: Alarm) -> bool:
     return alarm.name.startswith(PREFIX) and MARK in alarm.description
 
 
-def coverage_of(needs: Iterable[Need], alarms: Sequence[Alarm]) -> list[Coverage]:
-    heard = heard_alarms(alarms)
+def coverage_of(
+    needs: Iterable[Need], alarms: Sequence[Alarm], deaf: Collection[str]
+) -> list[Coverage]:
+    """`deaf` are the topics that CloudWatch cannot publish to."""
+    heard = heard_alarms(alarms, deaf)
+    local = [alarm for alarm in alarms if not alarm.reads_another_account]
+    insights = [(alarm, query) for alarm in local for query in queries_of(alarm)]
     by_name = {alarm.name: alarm for alarm in alarms}
     by_series: dict[Hashable, list[Alarm]] = defaultdict(list)
     for alarm in alarms:
@@ -43,6 +49,12 @@ def coverage_of(needs: Iterable[Need], alarms: Sequence[Alarm]) -> list[Coverage
         watching = []
         for metric in (*telling, *need.stand_ins):
             watching += by_series.get(_series(metric), [])
+            watching += [alarm for alarm, query in insights if takes_in(query, metric)]
+        if need.kind in ("throttles", "stream-age"):
+            # A share of the account's calls, which ours is, can miss a small function altogether.
+            whole = replace(telling[0], dimensions=())
+            watching += [a for a in by_series.get(_series(whole), []) if not _is_a_share(a)]
+        watching = [a for a in watching if is_ours(a) or not _is_too_late(need, a)]
         return _coverage(need, watching, by_name.get(need.name), heard)
 
     return [cover(need) for need in needs]
@@ -59,7 +71,8 @@ def only_for(
         if not any(matches(pattern, resource) for resource in resources):
             doubts = "".join(f" {problem}" for problem in problems)
             raise NotFound(
-                f"{pattern} is not a capped function, a stage, a counter table or `account`."
+                f"{pattern} is not a capped function, a queue, a stream's reader, a stage, "
+                "a counter table or `account`."
                 f"{did_you_mean(pattern, resources)}{doubts}"
             )
     return [each for each in coverage if any(matches(p, each.need.resource) for p in patterns)]
@@ -76,7 +89,8 @@ def _coverage(
     """`watching` read the need's metrics. `namesake` has the name that our alarm would take."""
     candidates = [*watching, namesake] if namesake else watching
     if own := next(filter(is_ours, candidates), None):
-        if own not in watching or (need.kind == "pool" and own.threshold != need.threshold):
+        has_moved = need.kind == "pool" and own.threshold != need.threshold
+        if own not in watching or has_moved or _is_too_late(need, own):
             return Coverage(need, "outdated", own)
         return Coverage(need, "covered" if own.name in heard else "silent", own)
     for alarm in watching:
@@ -87,10 +101,19 @@ def _coverage(
     return Coverage(need, "missing")
 
 
-def heard_alarms(alarms: Sequence[Alarm]) -> set[str]:
+def _is_a_share(alarm: Alarm) -> bool:
+    return any(metric.name == "Invocations" for metric in alarm.metrics)
+
+
+def _is_too_late(need: Need, alarm: Alarm) -> bool:
+    return need.too_late is not None and (alarm.threshold or 0) >= need.too_late
+
+
+def heard_alarms(alarms: Sequence[Alarm], deaf: Collection[str]) -> set[str]:
     """The names of those that act, by themselves or through a composite alarm."""
     rules = {alarm.name: alarm.rule for alarm in alarms if alarm.rule}
-    waiting = [alarm.name for alarm in alarms if alarm.actions_enabled and alarm.actions]
+    acting = [alarm for alarm in alarms if any(arn not in deaf for arn in alarm.actions)]
+    waiting = [alarm.name for alarm in acting if alarm.actions_enabled]
     heard = set()
     while waiting:
         if (name := waiting.pop()) not in heard:
@@ -100,10 +123,13 @@ def heard_alarms(alarms: Sequence[Alarm]) -> set[str]:
     return heard
 
 
-def usual_topic(alarms: Iterable[Alarm]) -> str | None:
+def usual_topic(alarms: Iterable[Alarm], deaf: Collection[str]) -> str | None:
     """The SNS topic that our alarms notify or, with none of ours, that most others do."""
     uses = Counter(
-        (is_ours(alarm), arn) for alarm in alarms for arn in alarm.actions if ":sns:" in arn
+        (is_ours(alarm), arn)
+        for alarm in alarms
+        for arn in alarm.actions
+        if ":sns:" in arn and arn not in deaf
     )
     return max(uses, key=lambda use: (use[0], uses[use]))[1] if uses else None
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from throttlectl.account.fleet import Reserved
+from throttlectl.account.lag import EXPIRING_SHARE
 from throttlectl.aws.alarm_writes import PREFIX
 from throttlectl.aws.alarms import Definition
 from throttlectl.aws.functions import Pool
-from throttlectl.aws.metrics import Metric, lambda_metric
-from throttlectl.common.text import printable
+from throttlectl.aws.metrics import Metric, lambda_metric, queue_metric
+from throttlectl.aws.triggers import Trigger
+from throttlectl.common.text import printable, span
 from throttlectl.limits.alarms.playbooks import portable_link
 from throttlectl.limits.alarms.tables import (
     TableUse,
@@ -21,7 +23,16 @@ from throttlectl.limits.alarms.tables import (
 )
 from throttlectl.limits.stages.view import StageView, stage_metrics
 
-Kind = Literal["pool", "throttles", "4xx", "refusals", "table-throttles"]
+Kind = Literal[
+    "pool",
+    "throttles",
+    "4xx",
+    "refusals",
+    "table-throttles",
+    "throttled-share",
+    "queue-age",
+    "stream-age",
+]
 
 MARK = "Managed by throttlectl."
 """Ends the description of our alarms. Whoever removes it takes the alarm over."""
@@ -33,7 +44,11 @@ PLAYBOOKS: dict[Kind, str] = {
     "4xx": "api-flood",
     "refusals": "tenant-429s",
     "table-throttles": "table-throttles",
+    "throttled-share": "lambda-throttles",
+    "queue-age": "lambda-throttles",
+    "stream-age": "lambda-throttles",
 }
+_THROTTLED_PERCENT = 5
 # Below this many a minute, a handful of 404s would be a large share.
 _FEWEST_REQUESTS = 60
 _LONGEST_NAME = 255
@@ -60,6 +75,8 @@ class Need:
     expression: str | None = None
     stand_ins: tuple[Metric, ...] = ()
     """Someone's alarm on one of these does the job too."""
+    too_late: float | None = None
+    """An item has expired by this age, so an alarm with such a threshold tells nobody in time."""
 
     @property
     def name(self) -> str:
@@ -82,6 +99,8 @@ class Need:
             f"Playbook: {portable_link(tuning.playbooks, self.playbook)}\n\n{MARK}",
             "ActionsEnabled": True,
             "AlarmActions": [topic],
+            # A pager closes its incident when it hears that the alarm has cleared.
+            "OKActions": [topic],
             "ComparisonOperator": "GreaterThanOrEqualToThreshold",
             "Threshold": self.threshold,
             "DatapointsToAlarm": 3,
@@ -111,11 +130,16 @@ def needs_of(
     functions: Mapping[str, Reserved],
     stages: Iterable[StageView],
     tables: Iterable[TableUse],
+    lifetimes: Mapping[Trigger, int],
     tuning: Tuning,
 ) -> list[Need]:
     """Give what could be read. `pool` is None if it could not."""
     needs = [_pool(pool, tuning)] if pool else []
+    needs.append(_throttled_share())
     needs += [_function(name) for name, row in functions.items() if row.reserved]
+    needs += _backlogs(
+        {each: life for each, life in lifetimes.items() if each.function in functions}
+    )
     # REST APIs of one name share their metrics, and so an alarm.
     views = {stage_metrics(view.api, view.stage.name): view for view in stages}
     needs += [_stage(view, tuning) for view in views.values()]
@@ -126,6 +150,45 @@ def _pool(pool: Pool, tuning: Tuning) -> Need:
     share = f"{tuning.pool_percent:g}% of the account's limit of {pool.limit:,}"
     threshold = math.ceil(pool.limit * tuning.pool_percent / 100)
     return Need("pool", POOL, f"Claimed concurrency is at {share}.", threshold, {"m": CLAIMED})
+
+
+def _throttled_share() -> Need:
+    """A function with no cap has no alarm of its own. Lambda counts a throttle as no invocation."""
+    calls = "(FILL(throttles, 0) + FILL(requests, 0))"
+    return Need(
+        "throttled-share",
+        POOL,
+        f"Lambda is throttling {_THROTTLED_PERCENT}% of the account's calls.",
+        _THROTTLED_PERCENT,
+        {
+            "throttles": lambda_metric("Throttles", "Sum"),
+            "requests": lambda_metric("Invocations", "Sum"),
+        },
+        f"IF({calls} >= {_FEWEST_REQUESTS}, 100 * FILL(throttles, 0) / {calls}, 0)",
+    )
+
+
+def _backlogs(lifetimes: Mapping[Trigger, int]) -> list[Need]:
+    """Lambda gives one age for all of a function's streams, so the shortest life decides."""
+    needs = {}
+    for trigger, life in sorted(lifetimes.items(), key=lambda item: -item[1]):
+        need = _queue(trigger.source, life) if trigger.is_queue else _stream(trigger.function, life)
+        needs[need.name] = need
+    return [needs[name] for name in sorted(needs)]
+
+
+def _queue(name: str, life: int) -> Need:
+    age = queue_metric("ApproximateAgeOfOldestMessage", "Maximum", name)
+    meaning = f"The oldest message in {name} has used half of its life of {span(life)}."
+    return Need("queue-age", name, meaning, life * EXPIRING_SHARE, {"m": age}, too_late=life)
+
+
+def _stream(function: str, life: int) -> Need:
+    age = lambda_metric("IteratorAge", "Maximum", function)
+    meaning = f"The records that {function} is reading have used half of their {span(life)}."
+    life_ms = 1000 * life
+    threshold = life_ms * EXPIRING_SHARE
+    return Need("stream-age", function, meaning, threshold, {"m": age}, too_late=life_ms)
 
 
 def _function(name: str) -> Need:

@@ -61,4 +61,9 @@ def _updated(coverage: Coverage, alarm: Alarm, wanted: Definition, topic: str) -
     if topic not in alarm.actions:
         others = [arn for arn in alarm.actions if ":sns:" not in arn]
         updated["AlarmActions"] = [topic, *others]
+        # Whoever hears that it fired must be the one to hear that it cleared.
+        on_ok = updated.get("OKActions", [])
+        moved = [arn for arn in on_ok if ":sns:" in arn and arn in alarm.actions]
+        if moved:
+            updated["OKActions"] = [topic, *(arn for arn in on_ok if arn not in (*moved, topic))]
     return updated

@@ -9,7 +9,7 @@ from throttlectl.aws.alarms import PAGE_SIZE, Definition, list_alarms
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import Step
 from throttlectl.changes.setting import Mode, Setting
-from throttlectl.common.text import listing
+from throttlectl.common.text import listing, span
 
 # What we write. AWS may describe more, filled with defaults that are no change of anyone's.
 _COMPARED = frozenset(
@@ -73,8 +73,16 @@ class AlarmSetting(Setting[Definition | None]):
         if value is None:
             return "none"
         topics = listing(arn.rpartition(":")[2] for arn in value.get("AlarmActions", ()))
-        unit = "%" if self.name.startswith(f"{alarm_writes.PREFIX}4xx-") else ""
-        return f"at {value.get('Threshold', 0):,.10g}{unit}, to {topics or 'nobody'}"
+        return f"at {self._in_units(value.get('Threshold', 0))}, to {topics or 'nobody'}"
+
+    def _in_units(self, threshold: float) -> str:
+        kind = self.name.removeprefix(alarm_writes.PREFIX)
+        if kind.startswith("queue-age-"):
+            return span(threshold)
+        if kind.startswith("stream-age-"):
+            return span(threshold / 1000)
+        unit = "%" if kind.startswith(("4xx-", "throttled-share-")) else ""
+        return f"{threshold:,.10g}{unit}"
 
 
 def _essence(value: Any) -> Hashable:
