@@ -51,3 +51,13 @@ def test_a_stream_that_has_gone_quiet_is_not_behind(sandbox, aws):
     build.metric("AWS/Lambda", "IteratorAge", on, [40_000], ending_minutes_ago=12)
     assert account_backlogs(Account(aws)).get().behind == []
     assert account_backlogs(Account(aws), stopped=["reader"]).get().behind == ["reader"]
+
+
+def test_a_late_metric_does_not_age_a_queue_that_is_being_read(sandbox, aws):
+    build = sandbox.build
+    build.function("worker")
+    build.trigger("worker", build.queue("brief", 500, retention=120))
+    age = "ApproximateAgeOfOldestMessage"
+    build.metric("AWS/SQS", age, {"QueueName": "brief"}, [2], ending_minutes_ago=3)
+    (lag,) = function_backlogs(Account(aws), "worker").get().lags
+    assert (lag.oldest_seconds, lag.is_expiring) == (2, False)

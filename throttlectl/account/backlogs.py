@@ -175,7 +175,10 @@ def _trigger_lag(account: Account, trigger: Trigger, is_reading: bool) -> Lag | 
     if metrics := _metrics_of(account, trigger):
         read = account.series(metrics, RECENT_SECONDS).get()
         if trigger.is_queue:
-            growth = growth_of(read[metrics[1]])
+            ages, growth = read[metrics[0]], growth_of(read[metrics[1]])
+            if is_reading and oldest and ages:
+                # The metric is minutes late, and what it describes may have been read since.
+                oldest = ages[max(ages)]
         elif is_reading:
             # A stream that has gone quiet reports nothing, and its last age does not grow.
             oldest = _newest_age(read[metrics[0]], account.now)
