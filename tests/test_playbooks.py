@@ -2,7 +2,8 @@
 
 In a page, each line of a ```sh block is one throttlectl command, expected to exit 0 unless it
 ends in "# exit N". CHANGE_ID stands for the newest open change. A line such as
-<!-- rehearse: throttlectl kill order-worker --> sets the scene at that point.
+<!-- rehearse: throttlectl kill order-worker --> sets the scene at that point. A page that
+mentions `throttlectl sandbox --incident NAME` is run on that incident.
 """
 
 import itertools
@@ -10,6 +11,8 @@ import re
 from pathlib import Path
 
 import pytest
+
+from throttlectl.sandbox.incident import populate
 
 FOLDER = Path(__file__).parent.parent / "playbooks"
 PAGES = sorted(page for page in FOLDER.glob("*.md") if page.name != "README.md")
@@ -28,6 +31,11 @@ FIRST_SCREEN_LINES = 24
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
+def incident_of(page):
+    named = re.search(r"`throttlectl sandbox --incident (\w+)`", page.read_text())
+    return named[1] if named else "runaway"
+
+
 def commands(page):
     pattern = r"^ *```sh\n(.*?)^ *```|<!-- rehearse: (.*?) -->"
     for block, scene in re.findall(pattern, page.read_text(), re.DOTALL | re.MULTILINE):
@@ -38,8 +46,9 @@ def commands(page):
 
 
 @each_page
-def test_commands_work_with_least_privilege(page, cli, incident):
-    incident.faults.policy = cli("iam-policy").json
+def test_commands_work_with_least_privilege(page, cli, sandbox):
+    populate(sandbox, incident_of(page))
+    sandbox.faults.policy = cli("iam-policy").json
     for line, exits in commands(page):
         assert line.startswith("throttlectl ")
         if "CHANGE_ID" in line:
@@ -48,7 +57,7 @@ def test_commands_work_with_least_privilege(page, cli, incident):
         result = cli.paste(line, exits=exits, answers=itertools.repeat("y"))
         if file:
             Path(file).write_text(result.out)
-    assert [call for call in incident.calls if "AccessDenied" in (call.error or "")] == []
+    assert [call for call in sandbox.calls if "AccessDenied" in (call.error or "")] == []
 
 
 @each_page

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.findings.scenes import earlier
-from tests.test_playbooks import PAGES
+from tests.test_playbooks import PAGES, incident_of
 from throttlectl.sandbox.incident import populate
 
 _STEP = r"<!-- rehearse: (.*?) -->|^ *```sh\n(.*?)^ *```\n(?:\n *```text\n(.*?)^ *```)?"
@@ -22,7 +22,7 @@ def shape(text):
 def test_samples_are_current(page, warm_cli, sandbox):
     cli, diagnosis = warm_cli, page.read_text().partition("## Mitigation")[0]
     with earlier(time.time() - datetime(2026, 6, 11, 12, 20, tzinfo=UTC).timestamp()):
-        populate(sandbox)
+        populate(sandbox, incident_of(page))
         for scene, block, sample in re.findall(_STEP, diagnosis, re.DOTALL | re.MULTILINE):
             if scene:
                 cli.paste(scene, "--yes")

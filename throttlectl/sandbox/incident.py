@@ -1,6 +1,7 @@
 """A small shop's stack in mid-incident: `order-worker` has run away with the unreserved pool.
 
 Each sibling module named `incident_*` adds its own part, through its own `populate(sandbox)`.
+The other incidents are in scenes.py.
 """
 
 import importlib
@@ -11,6 +12,7 @@ import throttlectl.sandbox
 from throttlectl.sandbox.builder import Builder
 from throttlectl.sandbox.call import AwsError, Call
 from throttlectl.sandbox.region import Region
+from throttlectl.sandbox.scenes import SCENES
 from throttlectl.sandbox.server import Sandbox
 from throttlectl.sandbox.services.metrics import Metrics, minute_of
 from throttlectl.sandbox.traffic import Traffic, Workload
@@ -28,8 +30,15 @@ _WORKLOADS = {
 _ALARM = "checkout-throttles"
 
 
-def populate(sandbox: Sandbox) -> None:
+def populate(sandbox: Sandbox, incident: str = "runaway") -> None:
     """Fill an empty sandbox's default region, and start its traffic."""
+    if incident == "runaway":
+        _populate_runaway(sandbox)
+    else:
+        SCENES[incident](sandbox)
+
+
+def _populate_runaway(sandbox: Sandbox) -> None:
     sandbox.set_account_limit(1000)
     _build_functions(sandbox.build)
     with sandbox.region() as region:

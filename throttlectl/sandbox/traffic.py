@@ -9,6 +9,7 @@ import random
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal, Protocol
 
 from throttlectl.sandbox.call import Call
@@ -18,8 +19,11 @@ from throttlectl.sandbox.services.metrics import Metrics, Sample, Series, minute
 from throttlectl.sandbox.services.triggers import Triggers
 
 RECOMPUTED_MINUTES = 5
-_HISTORY_MINUTES = 75
-_INCIDENT_MINUTES = 20
+INCIDENT_MINUTES = 20
+DAY = 86_400
+BATCH_SECONDS = 3600
+"""The first hour of each earlier day, counted from the onset, is played apart from the rest."""
+_CALM_MINUTES = 55
 _RAMP_MINUTES = 4
 _LONGEST_CATCH_UP = 24 * 3600
 _NAMESPACE = "AWS/Lambda"
@@ -47,6 +51,8 @@ class Minute:
     """60, or less while the minute is under way."""
     severity: float
     """0 before the incident, rising to 1 as it takes hold."""
+    repeats: int = 1
+    """How many minutes it stands for. It is more than 1 only in the history of earlier days."""
     added_demand: Counter[str] = field(default_factory=Counter)
     throttled_shares: dict[str, float] = field(default_factory=dict)
     written: list[Series] = field(default_factory=list)
@@ -68,12 +74,18 @@ class Minute:
         """
         return self.throttled_shares.get(function, 0.0)
 
+    def emit_for_function(self, function: str, name: str, value: float | Sample) -> None:
+        """Emit one of Lambda's metrics for the account, the function and its $LATEST."""
+        by_name = {"FunctionName": function}
+        for dimensions in ({}, by_name, by_name | {"Resource": function}):
+            self.emit(_NAMESPACE, name, dimensions, value)
+
     def emit(
         self, namespace: str, name: str, dimensions: Mapping[str, str], value: float | Sample
     ) -> None:
         """Add an observation, or a Sample of several, to this minute of a metric."""
         series = self.region.state(Metrics).series(namespace, name, dimensions)
-        series.add(self.start, value)
+        series.add(self.start, value, self.repeats)
         self.written.append(series)
 
 
@@ -93,24 +105,34 @@ class Traffic:
 
     workloads: dict[str, Workload] = field(default_factory=dict)
     sources: list[TrafficSource] = field(default_factory=list)
-    _onset: int = 0
+    onset: int = 0
+    """When the incident began. It is set by `begin`."""
     _first_unsettled: int = 0
     _provisional: list[Minute] = field(default_factory=list)
 
-    def begin(self, region: Region) -> None:
-        """Write the history, calm and then the incident, and keep up from now on."""
-        now = minute_of(region.now())
-        self._onset = now - 60 * _INCIDENT_MINUTES
-        self._first_unsettled = now - 60 * _HISTORY_MINUTES
+    def begin(self, region: Region, minutes_ago: int = INCIDENT_MINUTES, days: int = 0) -> None:
+        """Write the history, and keep up from now on.
+
+        The incident began `minutes_ago`, after a calm hour and so many ordinary `days`.
+        """
+        self.onset = minute_of(region.now()) - 60 * minutes_ago
+        self._first_unsettled = self.onset - 60 * _CALM_MINUTES
+        self._play_earlier_days(region, days)
         self._catch_up(region)
 
         def observe(call: Call) -> None:
             # Settling before each call keeps a change of limits out of the minutes long past.
-            reads_traffic = call.service in ("cloudwatch", "logs")
+            reads_traffic = call.service in ("cloudwatch", "logs", "sqs")
             if reads_traffic or self._first_unsettled < _oldest_recomputed(region):
                 self._catch_up(region)
 
         region.observers.append(observe)
+
+    def _play_earlier_days(self, region: Region, days: int) -> None:
+        for day in range(self.onset - days * DAY, self.onset, DAY):
+            day_end = min(day + DAY, self._first_unsettled)
+            for start, end in pairwise([day, day + BATCH_SECONDS, day_end]):
+                self._play(region, start, end, repeats=(end - start) // 60)
 
     def _catch_up(self, region: Region) -> None:
         for minute in self._provisional:
@@ -122,9 +144,9 @@ class Traffic:
         self._provisional = [minute for minute in played if minute.start >= unsettled]
         self._first_unsettled = unsettled
 
-    def _play(self, region: Region, start: int, now: float) -> Minute:
-        severity = min(1.0, max(0.0, (start - self._onset) / 60 / _RAMP_MINUTES))
-        minute = Minute(region, start, min(60.0, max(1.0, now - start)), severity)
+    def _play(self, region: Region, start: int, now: float, repeats: int = 1) -> Minute:
+        severity = min(1.0, max(0.0, (start - self.onset) / 60 / _RAMP_MINUTES))
+        minute = Minute(region, start, min(60.0, max(1.0, now - start)), severity, repeats)
         for source in self.sources:
             source.offer(minute)
         functions = region.state(Lambda).functions

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -19,16 +20,36 @@ app = new_app()
 
 _COMMAND_NOT_FOUND = 127
 _PROMPT = "(sandbox) $ "
-_WELCOME = Note(
-    "This is a sandbox: a simulated account with simulated traffic, where order-worker has run "
-    "away. Nothing here reaches AWS. Leave with `exit`. Try:",
-    (
-        "throttlectl status",
-        "throttlectl kill order-worker",
-        "throttlectl tail",
-        "throttlectl restore order-worker",
+
+
+class Incident(StrEnum):
+    RUNAWAY = "runaway"
+    BACKLOG = "backlog"
+    LOOP = "loop"
+    FLOOD = "flood"
+    HEALTHY = "healthy"
+
+
+# For each incident: what is happening, and what to try after `status`.
+_TOURS = {
+    Incident.RUNAWAY: (
+        "order-worker has run away",
+        ("kill order-worker", "tail", "restore order-worker"),
     ),
-)
+    Incident.BACKLOG: (
+        "order-worker has fallen hours behind its queue",
+        ("trigger list", "trigger set order-worker --max-concurrency 100", "tail"),
+    ),
+    Incident.LOOP: (
+        "thumbnails is invoking itself through S3",
+        ("concurrency show thumbnails", "kill thumbnails", "tail"),
+    ),
+    Incident.FLOOD: (
+        "one address is flooding the API shop",
+        ("why shop prod --logs", "tail --stage shop:prod"),
+    ),
+    Incident.HEALTHY: ("all is busy and well", ("tail", "audit")),
+}
 _PROFILES = Note(
     "To rehearse signing in, add --profile sso, role or mfa. Any 6 digits but 000000 are an MFA "
     "code, once. `cat ~/.aws/config` shows the other profiles."
@@ -38,7 +59,7 @@ _PROFILES = Note(
 @app.command(
     epilog=examples(
         "sandbox",
-        "sandbox -- throttlectl status",
+        "sandbox --incident backlog -- throttlectl status",
         "sandbox -- sh rehearsal.sh",
         "sandbox --tls --profiles",
     ),
@@ -49,6 +70,14 @@ def sandbox(
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND...]", help="What to run. Default: a shell."),
     ] = None,
+    incident: Annotated[
+        Incident,
+        typer.Option(
+            metavar="NAME",
+            help="runaway (the default), backlog, loop, flood or healthy.",
+            show_default=False,
+        ),
+    ] = Incident.RUNAWAY,
     tls: Annotated[
         bool, typer.Option("--tls", help="Serve HTTPS, with AWS_CA_BUNDLE set to trust it.")
     ] = False,
@@ -73,7 +102,7 @@ def sandbox(
         raise typer.Exit(Exit.FAILED) from None
     with Sandbox(tls=tls) as server, tempfile.TemporaryDirectory(prefix="throttlectl-") as home:
         with console.activity.progress("Starting the sandbox"):
-            populate(server)
+            populate(server, incident)
         environment = server.environment(Path(home))
         if profiles:
             environment |= write_profiles(Path(home), server.now())
@@ -81,7 +110,7 @@ def sandbox(
         scripts = str(Path(sys.executable).parent)
         environment["PATH"] = os.pathsep.join([scripts, environment.get("PATH", os.defpath)])
         if not command:
-            command = _open_shell(environment)
+            command = _open_shell(environment, incident)
             if profiles:
                 console.tell(_PROFILES)
         code = _run(command, environment, console)
@@ -91,12 +120,17 @@ def sandbox(
 def enter_shell() -> None:
     """For a script that is already inside a sandbox: become its shell."""
     environment = dict(os.environ)
-    shell = _open_shell(environment)
+    shell = _open_shell(environment, Incident.RUNAWAY)
     os.execvpe(shell[0], shell, environment)
 
 
-def _open_shell(environment: dict[str, str]) -> list[str]:
-    Console().tell(_WELCOME)
+def _open_shell(environment: dict[str, str], incident: Incident) -> list[str]:
+    happening, tour = _TOURS[incident]
+    welcome = (
+        f"This is a sandbox: a simulated account with simulated traffic, where {happening}. "
+        "Nothing here reaches AWS. Leave with `exit`. Try:"
+    )
+    Console().tell(Note(welcome, tuple(f"throttlectl {words}" for words in ("status", *tour))))
     environment["PS1"] = _PROMPT
     return _bare_shell()
 

@@ -91,7 +91,10 @@ def put_provisioned(call: Call, region: Region) -> Json:
             "Requested Provisioned Concurrency should not be greater than the "
             "reservedConcurrentExecution for function"
         )
-    config = {"RequestedProvisionedConcurrentExecutions": wanted, "LastModified": timestamp(region)}
+    config = {
+        "RequestedProvisionedConcurrentExecutions": wanted,
+        "LastModified": timestamp(region.now()),
+    }
     function.provisioned[qualifier] = config | _allocation(wanted, "READY")
     return config | _allocation(held, "IN_PROGRESS")
 

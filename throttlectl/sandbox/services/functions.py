@@ -134,8 +134,8 @@ def listing(call: Call, member: str, items: list[T], most: int = 50) -> Json:
     return {member: found, **marker}
 
 
-def timestamp(region: Region) -> str:
-    moment = datetime.fromtimestamp(region.now(), UTC)
+def timestamp(at: float) -> str:
+    moment = datetime.fromtimestamp(at, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "+0000")
 
 
@@ -162,7 +162,7 @@ def update_function_configuration(call: Call, region: Region) -> Json:
     function, _ = target(call, region)
     config = function.versions[LATEST]
     config |= {key: value for key, value in call.params.items() if key not in _NOT_CONFIGURATION}
-    config |= {"LastModified": timestamp(region), "RevisionId": str(uuid4())}
+    config |= {"LastModified": timestamp(region.now()), "RevisionId": str(uuid4())}
     if not config.get("DeadLetterConfig", {}).get("TargetArn"):
         config.pop("DeadLetterConfig", None)
     if vpc := call.params.get("VpcConfig"):

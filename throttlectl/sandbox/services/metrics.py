@@ -1,8 +1,9 @@
 """CloudWatch metrics. moto merges unrelated series and takes seconds over a fleet."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -31,15 +32,43 @@ class Sample(NamedTuple):
         return cls(times, value * times, value, value)
 
 
+class Stretch(NamedTuple):
+    """Minutes that are all alike, held as one, since two weeks have 20,160 of them."""
+
+    start: int
+    end: int
+    each_minute: Sample
+
+    def by_period(self, start: int, end: float, period: int) -> Iterator[tuple[int, Sample]]:
+        """What it adds to each period of a query."""
+        at, stop = max(self.start, start), min(self.end, end)
+        observations, total, minimum, maximum = self.each_minute
+        while at < stop:
+            period_start = at - (at - start) % period
+            minutes = math.ceil((min(stop, period_start + period) - at) / 60)
+            yield period_start, Sample(observations * minutes, total * minutes, minimum, maximum)
+            at = period_start + period
+
+
 @dataclass
 class Series:
     minutes: dict[int, list[Sample]] = field(default_factory=dict)
     listed: bool = True
+    stretches: list[Stretch] = field(default_factory=list)
 
-    def add(self, minute: int, value: float | Sample) -> None:
+    def add(self, minute: int, value: float | Sample, repeats: int = 1) -> None:
+        """Add the value to so many minutes, from this one on."""
         sample = value if isinstance(value, Sample) else Sample.of(value)
-        if sample.observations:
+        if not sample.observations:
+            return
+        if repeats == 1:
             self.minutes.setdefault(minute, []).append(sample)
+        else:
+            self.stretches.append(Stretch(minute, minute + 60 * repeats, sample))
+
+    def has_data_since(self, moment: int) -> bool:
+        in_minutes = any(minute >= moment for minute in self.minutes)
+        return in_minutes or any(stretch.end > moment for stretch in self.stretches)
 
     def set(self, minute: int, value: float | Sample | None) -> None:
         self.minutes.pop(minute, None)
@@ -91,7 +120,7 @@ def list_metrics(call: Call, region: Region) -> Json:
             and params.get("Namespace", namespace) == namespace
             and series.listed
             and all(_has(dimensions, wanted) for wanted in params.get("Dimensions", []))
-            and any(minute >= since for minute in series.minutes)
+            and series.has_data_since(since)
         ):
             keys.append((namespace, name, dimensions))
     found, token = page(keys, params.get("NextToken"), 500, "NextToken")
@@ -165,6 +194,9 @@ def _points(metrics: Metrics, stat: Json, start: int, end: float) -> list[tuple[
     for minute, samples in series.minutes.items():
         if start <= minute < end:
             periods[minute - (minute - start) % period] += samples
+    for stretch in series.stretches:
+        for at, sample in stretch.by_period(start, end, period):
+            periods[at].append(sample)
     return [(at, float(_statistic(stat["Stat"], samples))) for at, samples in periods.items()]
 
 
