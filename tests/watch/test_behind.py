@@ -55,6 +55,11 @@ def test_a_backlog_that_cannot_be_read_is_not_passed_over(cli, sandbox, command)
     assert "Not allowed to check the backlog of jobs." in cli(command).out
 
 
+def test_status_leads_with_a_backlog(cli, sandbox):
+    behind_on_a_queue(sandbox, "consumer", 2 * HOUR)
+    assert cli("status").out.splitlines()[1].startswith("WARNING: consumer has 2,400,000 messages")
+
+
 def test_tail_notices_a_backlog_that_begins_later(sandbox, aws):
     watcher = Watcher(aws, Watch(), sandbox.now)
     assert watcher.refresh().rows == []

@@ -42,6 +42,14 @@ def test_idle_provisioned_concurrency_is_named_and_its_victim_spared(
     assert not any("web" in each for each in commands(finding))
 
 
+def test_the_list_of_reservations_names_it_too(cli, idle_provisioned):
+    assert "warm:live (900 provisioned)" in cli("concurrency list").out
+    assert cli("concurrency list -o json").json == [
+        {"name": "warm", "reserved": None, "provisioned": {"live": 900}},
+        {"name": "web", "reserved": None},
+    ]
+
+
 def test_in_a_large_account_status_gives_the_gap_and_points_to_why(cli, sandbox, idle_provisioned):
     sandbox.build.functions(60)
     finding = pool_finding(cli, "status")

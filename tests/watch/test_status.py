@@ -199,6 +199,7 @@ def test_a_new_rule_needs_no_other_edit(cli, incident, monkeypatch):
 
     seen = cli("status -o json").json
     assert seen["findings"][0]["rule"] == "new-rule"
+    assert cli("status").out.splitlines()[1] == "CRITICAL: Something is new."
     assert seen["next"] == {
         "reason": "Something is new. Look",
         "command": seen["findings"][0]["fix"],

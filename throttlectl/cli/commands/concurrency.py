@@ -14,6 +14,7 @@ from throttlectl.common.text import count, listing
 from throttlectl.output.blocks import NOT_SET, UNKNOWN, Block, Cell, Table
 
 if TYPE_CHECKING:
+    from throttlectl.account.pool_holders import Holders
     from throttlectl.aws.functions import Pool, Provisioning
     from throttlectl.changes.change_set import ChangeSet
 
@@ -33,18 +34,28 @@ def list_(run: Run) -> None:
     """Show every function's reservation, and what is left of the account's pool."""
     from throttlectl.account.fleet import fleet
     from throttlectl.account.model import Account
+    from throttlectl.account.overview import look_at
+    from throttlectl.account.pool_holders import pool_holders
     from throttlectl.cli.sweeps import showing_sweeps
+    from throttlectl.common.parallel import spawn
 
     account = Account(run.aws)
     reading_pool = account.pool()
+    reading_use = spawn(look_at, account, [], account.now)
     with showing_sweeps(run.console.activity, account, "Functions"):
         rows = fleet(account).get().values()
     pool = reading_pool.outcome()
+    with run.console.activity.progress("Finding what holds the pool"):
+        holders = pool_holders(account, reading_use.result().held)
     cells = [(r.function.name, UNKNOWN if r.error else _reservation_cell(r.reserved)) for r in rows]
     run.show(
-        [_row(row.function.name, row.reserved, row.error) for row in rows],
+        [
+            _row(row.function.name, row.reserved, row.error) | _held_by(row.function.name, holders)
+            for row in rows
+        ],
         Table(("Name", "Reserved"), cells, "This region has no function."),
         *_pool_blocks(pool),
+        *_holder_blocks(holders),
     )
     if unread := [row for row in rows if row.error]:
         names = listing(row.function.name for row in unread)
@@ -205,6 +216,18 @@ def _reserve(run: Run, function: str, cap: int | None, accept_loss: bool = False
 
 def _row(name: str, reserved: int | None, error: Failure | None) -> dict[str, Any]:
     return {"name": name, "reserved": reserved} | ({"error": str(error)} if error else {})
+
+
+def _held_by(name: str, holders: "Holders") -> dict[str, Any]:
+    own = {each.qualifier: each.amount for each in holders.provisioned if each.function == name}
+    return {"provisioned": own} if own else {}
+
+
+def _holder_blocks(holders: "Holders") -> list[Block]:
+    """Only what the table of reservations does not show."""
+    if not (holders.provisioned or holders.unexplained):
+        return []
+    return [Note(f"{holders.sentence} {holders.problem or ''}".strip(), tone="warning")]
 
 
 def _pool_blocks(pool: "Pool | Failure") -> list[Block]:

@@ -105,7 +105,7 @@ def backlog_words(frame: Frame) -> list[str]:
         parts.append(f"oldest {span(lag.oldest_seconds or 0)}")
         if lag.loses_data_at is not None:
             left = lag.loses_data_at - frame.window.now
-            parts.append(f"expires in {span(left)}" if left > 0 else "expiring now")
+            parts.append(f"can expire in {span(left)}" if left > 0 else "expiring now")
         return f"{name} ({', '.join(parts)})"
 
     behind = frame.backlogs.behind if frame.backlogs else []
