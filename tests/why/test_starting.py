@@ -161,11 +161,19 @@ def test_with_nothing_it_explains_what_status_leads_with(scene, incident):
     assert scene.ask("any throttle", about="") == ("pool", "measured")
 
 
-def test_a_finding_that_is_no_throttle_is_not_an_all_clear(scene):
+def test_a_function_whose_calls_fail_gets_no_all_clear(scene):
+    scene.sandbox.build.function("orders")
+    scene.function(Invocations=600, Throttles=0, Errors=300)
+    assert scene.ask(about="--function orders") == (None, "unknown")
+    assert "50% of orders's calls failed" in scene.verdict["message"]
+
+
+@pytest.mark.parametrize("about", ["", "orders"])
+def test_a_finding_that_is_no_throttle_is_not_an_all_clear(scene, about):
     scene.sandbox.build.function("orders")
     for name in ("orders", None):
         scene.function(name, Invocations=600, Throttles=0, AsyncEventsDropped=50)
-    scene.ask(about="")
+    scene.ask(about=about)
     assert scene.verdict["throttling"] is None
     assert "dropp" in scene.verdict["message"]
 

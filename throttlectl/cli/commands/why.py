@@ -128,7 +128,7 @@ def _find(
     from throttlectl.findings.why import subjects
 
     if function is not None:
-        return subjects.Found(subjects.FunctionSubject(function))
+        return subjects.Found(subjects.FunctionSubject(function, is_from_page=False))
     if alarm is not None:
         return subjects.subject_of_alarm(account, alarm)
     if thing is None:

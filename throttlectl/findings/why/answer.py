@@ -37,7 +37,11 @@ from throttlectl.findings.why.route import Route
 from throttlectl.findings.why.throttle_layers import throttle_layers
 from throttlectl.findings.why.traffic import StageTraffic, is_on, read_region_traffic, read_traffic
 from throttlectl.findings.why.trigger_layers import trigger_layers
-from throttlectl.findings.why.unexplained import unexplained_errors
+from throttlectl.findings.why.unexplained import (
+    read_function_errors,
+    unexplained_errors,
+    unexplained_failures,
+)
 from throttlectl.findings.why.verdict import Verdict, decide
 from throttlectl.limits.keys.names import find_key
 from throttlectl.limits.stages.loading import load_stage
@@ -89,7 +93,7 @@ class Answer:
     problems: Sequence[Failure] = ()
     remarks: Sequence[str] = ()
     finding: Finding | None = None
-    """What `status` leads with, if the question named nothing."""
+    """The worst that `status` has: on the function asked about, or else on anything."""
 
     @property
     def verdict(self) -> Verdict:
@@ -104,6 +108,7 @@ def why_function(account: Account, typed: str, handler: HandlerQuestion) -> Answ
     name = parse_function(account.aws, typed).name
     in_handler = HandlerReads(account, handler)
     now = aws_clock(account.aws)()
+    read_function_errors(account, name, now)
     overview = look_at(account, [name], now)
     function = overview.function(name)
     if function.gone:
@@ -112,6 +117,8 @@ def why_function(account: Account, typed: str, handler: HandlerQuestion) -> Answ
         raise overview.metrics_error
     layers = [*function_layers(FunctionOnPath(account, overview, function)), *in_handler.layers]
     layers += trigger_layers(account, overview, name)
+    if not any(layer.is_cause for layer in layers):
+        layers += unexplained_failures(account, function, now)
     return Answer(name, [JudgedPath(name, with_origins(account, layers, now))])
 
 

@@ -54,6 +54,8 @@ def explain(account: Account, found: Found, question: Question) -> Answer:
         )
     if found.subject:
         answer = _why_subject(account, found.subject, question)
+        if isinstance(found.subject, FunctionSubject) and found.subject.is_from_page:
+            answer = _with_its_finding(account, answer)
     elif question.method is not None:
         raise UsageError("--method needs an API: `why API STAGE --method METHOD`.")
     elif question.key is not None:
@@ -72,6 +74,24 @@ def _why_subject(account: Account, subject: Subject, question: Question) -> Answ
     return why_stage(
         account, subject.api, subject.stage, method, question.key, question.logs, question.handler
     )
+
+
+def _with_its_finding(account: Account, answer: Answer) -> Answer:
+    """A function that nothing throttles may still be surging, looping or dropping events."""
+    if answer.verdict.throttling:
+        return answer
+    present = attempt(read_present, account)
+    if isinstance(present, Failure):
+        return replace(answer, problems=[*answer.problems, present])
+    its_own = (
+        finding
+        for finding in findings_now(present)
+        if finding.subject == answer.paths[0].name
+        and finding.severity != "info"
+        and finding.rule != "alarm-firing"
+    )
+    finding = next(its_own, None)
+    return replace(answer, finding=finding, problems=[*answer.problems, *present.unread])
 
 
 def _why_key(account: Account, typed: str, question: Question) -> Answer:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from throttlectl.account.function_names import parse_function
 from throttlectl.account.model import Account
@@ -31,6 +31,8 @@ _DEEPEST_COMPOSITE = 3
 @dataclass(frozen=True)
 class FunctionSubject:
     name: str
+    is_from_page: bool = field(default=True, compare=False)
+    """The page may be about any trouble. --function asks only about limits."""
 
     def question(self, aws: Aws) -> Remedy:
         return Remedy.of(aws, "", "why", function=self.name)

@@ -1,11 +1,17 @@
 """Errors that no layer accounts for. They are never an all-clear."""
 
 from throttlectl.account import series
+from throttlectl.account.activity import FunctionActivity
+from throttlectl.account.fact import Fact
+from throttlectl.account.model import Account
+from throttlectl.account.readings import ERRORS, INVOCATIONS
 from throttlectl.aws.access_logs import Refusal
+from throttlectl.aws.metrics import Metric, Series, lambda_metric
 from throttlectl.common.errors import Failure
 from throttlectl.common.text import percent
 from throttlectl.findings import remedies
-from throttlectl.findings.why.layer import LATELY, Hint, Layer, NextStep, State
+from throttlectl.findings.finding import Remedy
+from throttlectl.findings.why.layer import LATELY, Hint, Layer, NextStep, State, unreadable
 from throttlectl.findings.why.route import NOTABLE_SHARE, TRACE_SHARE, Route
 
 _REFUSED = (Refusal.THROTTLED, Refusal.QUOTA, Refusal.WAF, Refusal.HANDLER)
@@ -36,6 +42,27 @@ def unexplained_errors(route: Route) -> list[Layer]:
             text = f"No limit explains the {percent(share)} of {whose} replies that were {kind}."
             return [Layer("errors", State.OK, text, "unexplained", doubt=Hint(text))]
     return []
+
+
+def read_function_errors(account: Account, name: str, now: float) -> Fact[dict[Metric, Series]]:
+    errors = lambda_metric(ERRORS, "Sum", name)
+    return account.series_between([errors], series.now_start(now), series.query_end(now))
+
+
+def unexplained_failures(account: Account, function: FunctionActivity, now: float) -> list[Layer]:
+    """For a function that nothing throttles. Empty unless many of its calls fail."""
+    name, calls = function.name, function.readings.total(INVOCATIONS)
+    if not calls:
+        return []
+    found = read_function_errors(account, name, now).outcome()
+    if isinstance(found, Failure):
+        return [unreadable("errors", f"{name}'s errors", found)]
+    [errors] = found.values()
+    share = min(1, (series.recent_total(errors, now) or 0) / calls)
+    if share < NOTABLE_SHARE:
+        return []
+    look = Remedy.of(account.aws, "Its own logs say why they fail. Watch it.", "tail", name)
+    return [_unknown(f"{percent(share)} of {name}'s calls failed", look)]
 
 
 def _unknown(errors: str, step: NextStep) -> Layer:
