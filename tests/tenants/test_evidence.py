@@ -66,7 +66,8 @@ def test_an_earlier_false_block_is_neither_evidence_nor_shown(cli, table, hour):
 def test_a_key_with_the_tenant_elsewhere_gets_no_row(cli, table, hour, names, cause):
     table.put(pk=f"{names}#{hour}", used=1, expiresAt=hour + HOUR + 60)
     assert cause in cli(f"tenant block U {CONTACT} --window 1h -y", exits=1).err
-    assert cause in cli(f"tenant show U {CONTACT} --window 1h").out
+    assert cause in cli(f"tenant show U {CONTACT} --window 1h", exits=5).err
+    assert cause in cli(f"tenant reset U {CONTACT} --window 1h -y", exits=1).err
     assert len(table.rows()) == 1
 
 
@@ -164,12 +165,54 @@ def test_another_grace_is_right_with_the_window_and_never_wrong_without(
 
 def test_a_lone_row_with_two_readings(cli, table, hour, configure):
     put_window(table, "U", hour, HOUR + 60)
-    assert "taken to be 1h" in cli(f"tenant show U {CONTACT}").out
+    assert "is 1h or 1m" in cli(f"tenant show U {CONTACT}").out
+    for line in ("block U", "grant U 5", "reset U", "block V"):
+        assert "is 1h or 1m" in cli(f"tenant {line} {CONTACT} -y", exits=2).err
+    assert cli.sandbox.count("UpdateItem") == 0
+    cli(f"tenant block U {CONTACT} --window 1h --dry-run")
     assert "`grace`" in cli(f"tenant block U {CONTACT} --window 1m -y", exits=1).err
     configure("tables: {limits: {grace: 3600}}")
     assert cli(f"tenant show U {CONTACT} -o json").json == []
     cli(f"tenant block U {CONTACT} -y")
     assert table.rows()[f"U#contact#{hour + 25 * 60}"]["used"] == rows.BLOCK_AMOUNT
+
+
+@pytest.mark.parametrize("grace", [300, HOUR])
+def test_rows_of_a_minute_that_has_just_begun_prove_no_longer_window(
+    cli, table, hour, skip_to, grace
+):
+    skip_to(hour + HOUR + 1)
+    for tenant in "UV":
+        put_window(table, tenant, hour + HOUR, 60 + grace)
+    (row,) = cli(f"tenant show U {CONTACT} --limit 5 -o json", exits=5).json
+    assert row["resets_at"] is None
+    assert "Add --window" in cli(f"tenant block U {CONTACT} -y", exits=1).err
+
+
+def test_several_rows_on_the_hour_settle_it_until_one_is_off_the_hour(cli, table, hour):
+    for tenant in "UV":
+        put_window(table, tenant, hour, HOUR + 60)
+    assert "cannot tell" not in cli(f"tenant block U {CONTACT} --dry-run").text
+    table.put(pk=f"W#search#{hour + 420}", used=1, expiresAt=hour + 420 + HOUR + 60)
+    assert "Add --window" in cli(f"tenant block U {CONTACT} -y", exits=1).err
+
+
+def test_another_row_shows_that_limits_are_whole_tokens(cli, sandbox, configure):
+    buckets = Table(sandbox, "buckets", "id")
+    for tenant, tokens in (("A", 0), ("M", 4_000_000), ("Z", 0)):
+        buckets.put(id=tenant, milli=tokens, size=5000, at=int(time.time()))
+    configure("""
+        tables:
+          buckets:
+            window: 1h
+            layout:
+              {type: token-bucket, key: {id: "{tenant}"}, count: milli, scale: 1000,
+               limit: size, last_refill: at}
+    """)
+    for line in ("list", "show A"):
+        result = cli(f"tenant {line} -o json")
+        assert {row["limit"] for row in result.json} == {5000}
+        assert "limit_scale" not in result.err
 
 
 @pytest.mark.parametrize(
@@ -231,7 +274,7 @@ def test_a_described_window_that_the_rows_contradict(cli, table, hour, configure
     table.put(pk=dated_key("U", hour), hits=5, ttl=hour + HOUR)
     configure(dated("%Y-%m-%dT%H:%M"))
     assert "window of 1h, not 1m" in cli("tenant block U --operation contact -y", exits=2).err
-    assert "may have been missed" in cli("tenant show U --operation contact").out
+    assert "may have been missed" in cli("tenant show U --operation contact", exits=5).err
 
 
 @pytest.mark.parametrize("format_", ["%Y-%m", "%Y%m%d%M", "%c", "%Y%m%d%d", "%Y%m%d"])

@@ -129,7 +129,7 @@ def test_a_block_covers_operations_that_the_tenant_has_yet_to_use(cli, table):
 @pytest.mark.parametrize("span", ["0s", "32d", "soon", "1d"])
 def test_an_absurd_block_is_refused(cli, table, span):
     table.count("acme", 1, window=300)
-    cli(f"tenant block acme --table limits --for {span} -y", exits=2)
+    cli(f"tenant block acme --table limits --window 5m --for {span} -y", exits=2)
     assert cli.sandbox.count("UpdateItem") == 0
 
 

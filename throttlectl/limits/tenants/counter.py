@@ -48,10 +48,12 @@ class Counter:
     """When the row stops counting, or None if it never does."""
     kept_seconds: int | None = None
     """From the window's start to the row's expiry, if its length must be worked out from that."""
-    window_is_assumed: bool = False
-    """Its row would fit another window too, and no other row settles which."""
+    rival_window_seconds: int | None = None
+    """Another window that its row would fit, if no other row settles which."""
     limit_unit_is_assumed: bool = False
     """The stored limit was taken to be in the count's units, and may be in whole tokens."""
+    row: Item | None = None
+    """Kept while that is so, to be read again if another row settles the unit."""
     is_from_handler: bool = True
     """False for a row that holds only operators' changes, which shows nothing about handlers."""
 

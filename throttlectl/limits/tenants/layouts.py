@@ -53,6 +53,8 @@ class Layout:
             key_templates.key_pattern(columns.key, each) for each in [*choices, ".+?"]
         ]
         self._date_format = key_templates.date_format(columns.key)
+        self.limits_are_whole = False
+        """Some row has shown that this table stores a bucket's size in whole tokens."""
 
     @property
     def has_operations(self) -> bool:
@@ -158,6 +160,7 @@ class Layout:
         amount = wire.number(item, columns.count) or Decimal(0)
         if columns.style == "token-bucket":
             self._scale_limit(counter, amount)
+            counter.row = item if counter.limit_unit_is_assumed else None
             return self._refilled(self.complete(counter), amount / columns.scale, item, now)
         counter.stored, counter.resets_at = int(amount), counter.lapses_at
         counter.is_from_handler = not marks.explain_whole_count(item, columns.count)
@@ -186,6 +189,8 @@ class Layout:
                 counter.tenant, counter.operation, counter.window_seconds
             )
             if stored % scale or stored_tokens > stored or known == stored:
+                self.limits_are_whole = True
+            if self.limits_are_whole:
                 return
             counter.limit_unit_is_assumed = known != stored // scale
         counter.limit = stored // scale

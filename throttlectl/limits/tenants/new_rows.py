@@ -91,6 +91,8 @@ def _window(survey: Survey, operation: str, seen: list[Counter]) -> int:
     lengths = {counter.window_seconds for counter in seen if counter.window_seconds}
     if seen and not lengths:
         raise UsageError(f"Nothing was changed. {survey.unknown_window(seen[0])}")
+    if unsettled := survey.unsettled_window(seen):
+        raise UsageError(f"Nothing was changed. {unsettled}")
     tier = table.tiers.get(survey.tenant or "")
     of_tier = tier.window_seconds if tier else None
     spans = listing(span(length) for length in sorted(lengths))

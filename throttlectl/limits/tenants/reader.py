@@ -50,12 +50,17 @@ def read_tenant(
         # miss the real count.
         raise _unknown_layout(table, facts, survey.sample)
     is_confirmed = any(c.is_from_handler for c in survey.counters) and not any(
-        c.window_is_assumed or c.end_is_unknown for c in survey.counters
+        c.rival_window_seconds or c.end_is_unknown or c.limit_unit_is_assumed
+        for c in survey.counters
     )
     if action == "block" or not is_confirmed:
         _sample(aws, facts, survey, (budget or Budget()) if action else None)
     _follow_blocks(aws, survey)
-    return survey.finish()
+    survey.finish()
+    # A write that creates a row checks the same things, and says what would let it go ahead.
+    if not action and (wrong_keys := survey.wrong_keys):
+        survey.problems.append(Failure(wrong_keys))
+    return survey
 
 
 def read_fullest(

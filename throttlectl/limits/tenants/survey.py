@@ -127,7 +127,7 @@ class Survey:
                     "throttlectl.yaml."
                 )
                 break
-        if self.tenant and not (self.counters or self.scanned):
+        if self._found_nothing_by_key:
             texts += self._doubts_about_absence()
         return texts
 
@@ -135,20 +135,27 @@ class Survey:
     def assumptions(self) -> list[str]:
         """What was taken in its usual sense, where a row allows another."""
         texts = []
-        if assumed := [c for c in self.counters if c.window_is_assumed]:
-            first = assumed[0]
-            if first.window_seconds != self.layout.table.operation(first.operation).window_seconds:
-                texts.append(
-                    f"The window of {first.name} is taken to be {span(first.window_seconds or 0)}. "
-                    "The rows cannot tell that from another window and expiry: if it is wrong, "
-                    "add --window."
-                )
+        if unsettled := self.unsettled_window(self.counters):
+            texts.append(f"These figures assume the usual expiry. {unsettled}")
         if any(counter.limit_unit_is_assumed for counter in self.counters):
             texts.append(
                 "The stored limit is taken to be in the count's units. To settle that, set "
                 "`limit_scale` in the layout: 1 if it is in whole tokens."
             )
         return texts
+
+    def unsettled_window(self, counters: Iterable[Counter]) -> str | None:
+        """Which two windows one of these rows fits, if the user has not chosen between them."""
+        for counter in counters:
+            length, rival = counter.window_seconds, counter.rival_window_seconds
+            given = self.layout.table.operation(counter.operation).window_seconds
+            if length and rival and length != given:
+                return (
+                    f"The rows cannot tell whether the window of {counter.name} is "
+                    f"{span(length)} or {span(rival)}. Say which with --window, or with `window` "
+                    "in throttlectl.yaml."
+                )
+        return None
 
     def unknown_window(self, counter: Counter) -> str:
         table = self.layout.table
@@ -192,17 +199,32 @@ class Survey:
             return [f"{unchecked} {self.sample_failure}"]
         if self.sample and not self.shapes and not table.columns:
             return [f"{unchecked} None of the rows that were read is a counter."]
+        return []
+
+    @property
+    def _found_nothing_by_key(self) -> bool:
+        return bool(self.tenant) and not (self.counters or self.scanned)
+
+    @property
+    def wrong_keys(self) -> str | None:
+        """Why a read by key that found nothing must have looked in the wrong place."""
+        if not self._found_nothing_by_key:
+            return None
+        table = self.layout.table
+        tier = table.tiers.get(self.tenant or "")
         for operation in self.named_operations:
             if misfit := self.misfit_of_names(operation):
-                return [misfit]
+                return misfit
             given = table.operation(operation).window_seconds
+            if not given or (tier and tier.window_seconds == given):
+                continue
             seen = [c for c in self.examples(operation) if c.style == "fixed-window"]
-            if given and seen and all(counter.window_seconds != given for counter in seen):
-                return [
+            if seen and all(counter.window_seconds != given for counter in seen):
+                return (
                     f"The rows of {operation} do not bear out a window of {span(given)}, so a "
                     "counter may have been missed. Check --window and throttlectl.yaml."
-                ]
-        return []
+                )
+        return None
 
     def _parse(self, items: Iterable[Item]) -> list[tuple[Item, Counter]]:
         parsed = []
@@ -231,6 +253,8 @@ class Survey:
         kept = []
         for counter in self.counters:
             self.refusing -= _is_surely_refusing(counter)
+            if counter.row and self.layout.limits_are_whole:
+                counter = self.layout.parse(counter.row, self.now) or counter
             if self._settle(counter).is_current(self.now) and not self._is_unread(counter):
                 self.refusing += _is_surely_refusing(counter)
                 kept.append(counter)

@@ -2,7 +2,7 @@
 
 from throttlectl.aws.session import Aws
 from throttlectl.changes.change_set import ChangeSet
-from throttlectl.common.errors import Failure, NotFound
+from throttlectl.common.errors import Failure, NotFound, UsageError
 from throttlectl.common.text import did_you_mean, listing
 from throttlectl.limits.tenants.survey import Survey
 
@@ -15,6 +15,8 @@ def begin(action: str, survey: Survey) -> ChangeSet:
     layout = survey.layout
     if survey.problems:
         raise Failure(f"Nothing was changed. {survey.problems[0]}", *survey.problems[0].commands)
+    if unsettled := survey.unsettled_window(survey.counters):
+        raise UsageError(f"Nothing was changed. {unsettled}")
     if layout.columns.style == "token-bucket":
         raise Failure(
             f"{layout.table.name} holds token buckets that are not the guard's. Their handlers "
@@ -23,7 +25,7 @@ def begin(action: str, survey: Survey) -> ChangeSet:
         )
     subject = " ".join(filter(None, [survey.tenant, survey.operation]))
     change_set = ChangeSet(f"tenant {action}", subject)
-    for doubt in [*survey.doubts, *survey.assumptions]:
+    for doubt in survey.doubts:
         change_set.warn(doubt)
     return change_set
 

@@ -24,8 +24,6 @@ class _Starts:
     first: int
     step: int = 0
     """Every gap between two starts is a multiple of this. It is 0 until two have been seen."""
-    verdict: tuple[int | None, bool] | None = None
-    """The window's length and whether it is assumed, kept because a scan asks for every row."""
 
     def are_multiples_of(self, length: int) -> bool:
         return self.first % length == 0 and self.step % length == 0
@@ -35,37 +33,71 @@ class WindowJudge:
     def __init__(self, table: CounterTable, now: float) -> None:
         self._table, self._now = table, now
         self._starts: dict[tuple[str, int], _Starts] = {}
+        # For each time that rows are kept, up to two such rows, and where all of them start.
+        self._witnesses: dict[int, set[tuple[str, str, int]]] = {}
+        self._all_starts: dict[int, _Starts] = {}
+        # A scan asks about every row, so verdicts are kept until a row shows something new.
+        self._verdicts: dict[tuple[str, int], tuple[int | None, int | None]] = {}
 
     def observe(self, counter: Counter) -> None:
-        if counter.kept_seconds is None or counter.starts_at is None:
+        start, kept = counter.starts_at, counter.kept_seconds
+        if kept is None or start is None:
             return
-        kind = counter.operation, counter.kept_seconds
-        if starts := self._starts.get(kind):
-            step = math.gcd(starts.step, counter.starts_at - starts.first)
+        kind = counter.operation, kept
+        if kind not in self._starts and len(self._starts) >= _MOST_KINDS:
+            return
+        own = self._starts.setdefault(kind, _Starts(start))
+        for starts in (own, self._all_starts.setdefault(kept, _Starts(start))):
+            step = math.gcd(starts.step, start - starts.first)
             if step != starts.step:
-                starts.step, starts.verdict = step, None
-        elif len(self._starts) < _MOST_KINDS:
-            self._starts[kind] = _Starts(counter.starts_at)
+                starts.step = step
+                self._verdicts.clear()
+        witnesses = self._witnesses.setdefault(kept, set())
+        if len(witnesses) < 2:
+            witnesses.add((counter.tenant, counter.operation, start))
+            self._verdicts.clear()
 
     def place(self, counter: Counter) -> None:
         """Give the counter the window that the rows seen so far support, or none."""
         start, kept = counter.starts_at, counter.kept_seconds
         if kept is None or start is None:
             return
-        starts = self._starts.get((counter.operation, kept)) or _Starts(start)
-        starts.verdict = starts.verdict or self._judge(counter.operation, starts, kept)
-        length, counter.window_is_assumed = starts.verdict
+        kind = counter.operation, kept
+        starts = self._starts.get(kind) or _Starts(start)
+        verdict = self._verdicts.get(kind) or self._judge(counter.operation, starts, kept)
+        if kind in self._starts:
+            self._verdicts[kind] = verdict
+        length, counter.rival_window_seconds = verdict
         counter.window_seconds = length
         counter.resets_at = start + length if length else None
         # A window of unknown length is surely over once its row expires or a later one starts.
         counter.lapses_at = start + (length or min(kept, starts.step or kept))
 
-    def _judge(self, operation: str, starts: _Starts, kept: int) -> tuple[int | None, bool]:
+    def _judge(self, operation: str, starts: _Starts, kept: int) -> tuple[int | None, int | None]:
+        """The window's length, and another length that the rows do not rule out."""
         given = self._table.operation(operation).window_seconds
         length = self._length(starts, kept, given)
-        if length is None or starts.step or self._table.stated_grace is not None:
-            return length, False
-        return length, _is_ambiguous(starts.first, kept, length, given)
+        if length is None or self._table.stated_grace is not None:
+            return length, None
+        if length == given:
+            common = _common_length(starts, kept)
+            return length, common if common and common > length else None
+        rival = _rival_length(starts, kept, length)
+        if rival is None or starts.step:
+            return length, None
+        if rival > length:
+            # While the shorter window runs, both readings put the count in the same row.
+            return length, rival if self._now >= starts.first + length else None
+        everywhere = self._all_starts.get(kept, starts)
+        if not everywhere.are_multiples_of(length):
+            return None, None
+        if everywhere.step:
+            return length, None
+        if self._now < starts.first + rival:
+            # Both windows would have begun just now, so the start favours neither.
+            return None, None
+        # Shorter windows would have left later rows, unless all traffic came in the first of them.
+        return length, rival if len(self._witnesses.get(kept, ())) < 2 else None
 
     def _length(self, starts: _Starts, kept: int, given: int | None) -> int | None:
         grace = self._table.stated_grace
@@ -108,13 +140,11 @@ def _common_length(starts: _Starts, kept: int) -> int | None:
     return None
 
 
-def _is_ambiguous(start: int, kept: int, length: int, given: int | None) -> bool:
-    """Whether another usual window and grace would make the same row."""
-    if given == length:
-        common = _common_length(_Starts(start), kept)
-        return common is not None and common > length
+def _rival_length(starts: _Starts, kept: int, length: int) -> int | None:
+    """Another usual window that, with a usual grace, would make the same rows."""
     others = (kept - grace for grace in _USUAL_GRACES)
-    return any(n > 0 and _is_round(n) and start % n == 0 for n in others)
+    fitting = (n for n in others if n > 0 and _is_round(n) and starts.are_multiples_of(n))
+    return next((n for n in fitting if n != length), None)
 
 
 def _is_round(length: int) -> bool:
