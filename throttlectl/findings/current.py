@@ -9,6 +9,7 @@ from throttlectl.findings.rules import (  # noqa: F401
     backlogs_now,
     now,
     runaways,
+    stages_now,
 )
 
 

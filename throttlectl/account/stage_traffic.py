@@ -1,0 +1,93 @@
+"""Every stage's requests and 4XX in the last five minutes, from CloudWatch alone.
+
+API Gateway allows an account few calls a second, so this is how to pick the stages worth reading.
+"""
+
+from dataclasses import dataclass
+
+from throttlectl.account import series
+from throttlectl.account.model import Account
+from throttlectl.aws.metrics import Metric, Series, list_metrics
+from throttlectl.aws.session import Aws
+
+_NAMESPACE = "AWS/ApiGateway"
+# For REST, HTTP and WebSocket APIs: the metric of client errors, and those that count requests.
+_REQUESTS_BY_ERRORS = {
+    "4XXError": [("Count", "SampleCount")],
+    "4xx": [("Count", "Sum")],
+    "ClientError": [("MessageCount", "Sum"), ("ConnectCount", "Sum")],
+}
+
+
+@dataclass(frozen=True)
+class Load:
+    """Requests a second, in the recent minute that had the most 4XX."""
+
+    requests: float
+    refused: float
+    """All 4XX: API Gateway does not count its 429s apart."""
+
+    @classmethod
+    def of(cls, requests: series.Points, client_errors: series.Points) -> "Load":
+        if not client_errors:
+            return cls((series.peak(requests) or 0) / 60, 0)
+        worst = max(client_errors, key=lambda at: (client_errors[at], requests.get(at, 0)))
+        refused = client_errors[worst]
+        return cls(max(requests.get(worst, 0), refused) / 60, refused / 60)
+
+    @property
+    def passed(self) -> float:
+        return self.requests - self.refused
+
+    @property
+    def refused_share(self) -> float:
+        return self.refused / self.requests if self.requests else 0
+
+
+@dataclass(frozen=True)
+class StageLoad:
+    client_errors: Metric
+    load: Load
+
+    @property
+    def api(self) -> str:
+        """A REST API's name, or another API's id."""
+        return self.client_errors.dimensions[0][1]
+
+    @property
+    def stage(self) -> str:
+        return self.client_errors.dimensions[1][1]
+
+
+def stage_loads(account: Account, now: float) -> list[StageLoad]:
+    """The most 4XX first. CloudWatch lists a stage up to 15 minutes after its first request."""
+    listings = [
+        account.ask("the stages' metrics", _list_client_errors, name)
+        for name in _REQUESTS_BY_ERRORS
+    ]
+    requests_of = {errors: _requests(errors) for listing in listings for errors in listing.get()}
+    wanted = [*requests_of, *(metric for each in requests_of.values() for metric in each)]
+    found: dict[Metric, Series] = account.series_between(
+        wanted, series.now_start(now), series.query_end(now)
+    ).get()
+    loads = [
+        StageLoad(errors, Load.of(series.summed(found[each] for each in requests), found[errors]))
+        for errors, requests in requests_of.items()
+    ]
+    return sorted(loads, key=lambda each: -each.load.refused)
+
+
+def _list_client_errors(aws: Aws, name: str) -> list[Metric]:
+    owner = "ApiName" if name == "4XXError" else "ApiId"
+    return [
+        Metric(_NAMESPACE, name, "Sum", ((owner, found[owner]), ("Stage", found["Stage"])))
+        for found in list_metrics(aws, _NAMESPACE, name, having=(owner, "Stage"))
+        if len(found) == 2  # The others are single methods.
+    ]
+
+
+def _requests(client_errors: Metric) -> list[Metric]:
+    return [
+        Metric(_NAMESPACE, name, statistic, client_errors.dimensions)
+        for name, statistic in _REQUESTS_BY_ERRORS[client_errors.name]
+    ]
