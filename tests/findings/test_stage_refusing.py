@@ -5,9 +5,9 @@ from throttlectl.sandbox.api_builder import http_api, rest_api, set_account_thro
 from throttlectl.sandbox.services.metrics import Sample
 
 
-def traffic(sandbox, requests, refused, api="shop"):
+def traffic(sandbox, requests, refused, api="shop", **method):
     """Rates are requests a second."""
-    dimensions = {"ApiName": api, "Stage": "prod"}
+    dimensions = {"ApiName": api, "Stage": "prod", **method}
     for name, value in (("Count", Sample.of(1, 60 * requests)), ("4XXError", 60 * refused)):
         sandbox.build.metric("AWS/ApiGateway", name, dimensions, [value] * 5)
 
@@ -43,6 +43,14 @@ def test_a_low_method_limit_does_not_make_scanners_an_alarm(cli, sandbox):
     rest_api(sandbox, "shop", ["GET /", "POST /reports"], throttles={"POST /reports": (50, 50)})
     traffic(sandbox, 70, 20)
     assert severities(cli) == ["info"]
+
+
+@pytest.mark.parametrize(("own", "expected"), [((70, 20), ["warning"]), ((3, 0), [])])
+def test_a_methods_own_metrics_settle_the_doubt(cli, sandbox, own, expected):
+    rest_api(sandbox, "shop", ["GET /", "POST /reports"], throttles={"POST /reports": (50, 50)})
+    traffic(sandbox, 170, 20)
+    traffic(sandbox, *own, Method="POST", Resource="/reports")
+    assert severities(cli) == expected
 
 
 def test_the_accounts_limit_is_over_all_apis(cli, sandbox):

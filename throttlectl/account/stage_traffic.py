@@ -6,11 +6,13 @@ API Gateway allows an account few calls a second, so this is how to pick the sta
 from dataclasses import dataclass
 
 from throttlectl.account import series
+from throttlectl.account.fact import Fact
 from throttlectl.account.model import Account
-from throttlectl.aws.metrics import Metric, Series, list_metrics
+from throttlectl.aws.metrics import Metric, list_metrics
 from throttlectl.aws.session import Aws
 
 _NAMESPACE = "AWS/ApiGateway"
+_MOST_METHODS_READ = 100
 # For REST, HTTP and WebSocket APIs: the metric of client errors, and those that count requests.
 _REQUESTS_BY_ERRORS = {
     "4XXError": [("Count", "SampleCount")],
@@ -61,29 +63,45 @@ class StageLoad:
 
 def stage_loads(account: Account, now: float) -> list[StageLoad]:
     """The most 4XX first. CloudWatch lists a stage up to 15 minutes after its first request."""
-    listings = [
-        account.ask("the stages' metrics", _list_client_errors, name)
-        for name in _REQUESTS_BY_ERRORS
-    ]
-    requests_of = {errors: _requests(errors) for listing in listings for errors in listing.get()}
-    wanted = [*requests_of, *(metric for each in requests_of.values() for metric in each)]
-    found: dict[Metric, Series] = account.series_between(
-        wanted, series.now_start(now), series.query_end(now)
-    ).get()
-    loads = [
-        StageLoad(errors, Load.of(series.summed(found[each] for each in requests), found[errors]))
-        for errors, requests in requests_of.items()
-    ]
+    listings = [_listing(account, name) for name in _REQUESTS_BY_ERRORS]
+    stages = [each for listing in listings for each in listing.get() if len(each.dimensions) == 2]
+    loads = [StageLoad(errors, load) for errors, load in _loads(account, stages, now).items()]
     return sorted(loads, key=lambda each: -each.load.refused)
 
 
+def method_loads(account: Account, stage: StageLoad, now: float) -> dict[str, Load]:
+    """By name, such as "GET /search", for the stage's methods that have detailed metrics."""
+    names = {}
+    for metric in _listing(account, stage.client_errors.name).get():
+        own = dict(metric.dimensions)
+        if metric.dimensions[:2] == stage.client_errors.dimensions and "Resource" in own:
+            names[metric] = f"{own.get('Method')} {own['Resource']}"
+    loads = _loads(account, list(names)[:_MOST_METHODS_READ], now)
+    return {names[metric]: load for metric, load in loads.items()}
+
+
+def _loads(account: Account, client_errors: list[Metric], now: float) -> dict[Metric, Load]:
+    requests_of = {errors: _requests(errors) for errors in client_errors}
+    wanted = [*requests_of, *(metric for each in requests_of.values() for metric in each)]
+    found = account.series_between(wanted, series.now_start(now), series.query_end(now)).get()
+    return {
+        errors: Load.of(series.summed(found[each] for each in requests), found[errors])
+        for errors, requests in requests_of.items()
+    }
+
+
+def _listing(account: Account, name: str) -> Fact[list[Metric]]:
+    return account.ask("the stages' metrics", _list_client_errors, name)
+
+
 def _list_client_errors(aws: Aws, name: str) -> list[Metric]:
-    owner = "ApiName" if name == "4XXError" else "ApiId"
-    return [
-        Metric(_NAMESPACE, name, "Sum", ((owner, found[owner]), ("Stage", found["Stage"])))
-        for found in list_metrics(aws, _NAMESPACE, name, having=(owner, "Stage"))
-        if len(found) == 2  # The others are single methods.
-    ]
+    """Of stages and of their methods. The first two dimensions are the API and the stage."""
+    leading = ("ApiName" if name == "4XXError" else "ApiId", "Stage")
+    listed = []
+    for found in list_metrics(aws, _NAMESPACE, name, having=leading):
+        first = [(key, found.pop(key)) for key in leading]
+        listed.append(Metric(_NAMESPACE, name, "Sum", (*first, *found.items())))
+    return listed
 
 
 def _requests(client_errors: Metric) -> list[Metric]:

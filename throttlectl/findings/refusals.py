@@ -6,14 +6,13 @@ that is above it.
 
 from dataclasses import dataclass
 
-from throttlectl.account.stage_traffic import Load, StageLoad
+from throttlectl.account.stage_traffic import Load, StageLoad, method_loads
 from throttlectl.aws.apis import DEFAULT_KEY, Throttle
 from throttlectl.aws.errors import Missing
 from throttlectl.changes.records import Entry
 from throttlectl.findings import remedies
 from throttlectl.findings.finding import Finding, Remedy, Severity
 from throttlectl.findings.present import Present
-from throttlectl.findings.why.traffic import read_traffic
 from throttlectl.limits.stages.entries import throttle_of
 from throttlectl.limits.stages.entry_settings import EntryThrottle
 from throttlectl.limits.stages.view import StageView, stage_metrics
@@ -23,7 +22,6 @@ _MOST = 0.5
 # AWS keeps to a rate only roughly, and a stage's figures include its other methods.
 _LEAST_PASSED = 0.8
 _MOST_PASSED = 1.5
-_MOST_METHODS_READ = 100
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def judge(present: Present, stage: StageLoad, passed_in_region: float) -> list[F
         if is_shut or any(0 <= rate < stage.load.requests for rate in rates):
             methods = gateway.methods(api, found.deployment_id).get()
             view = StageView(found, ceiling.get(), methods)
-        fits = _fits(present, view, stage.load)
+        fits = _fits(present, view, stage)
         if passed_in_region >= _LEAST_PASSED * view.account.rate:
             fits.append(_Fit("the account's limit", view.account, None, True, True))
         if fits:
@@ -80,17 +78,17 @@ def unjudged(present: Present, stage: StageLoad, why: str, is_minor: bool = Fals
     return Finding(_RULE, severity, subject, evidence, [look], _percent(load))
 
 
-def _fits(present: Present, view: StageView, whole: Load) -> list[_Fit]:
+def _fits(present: Present, view: StageView, stage: StageLoad) -> list[_Fit]:
     limited = [method for method in view.methods if method.limit.source != "account"]
     if not limited:
         return []
     now = present.overview.window.now
-    detailed = read_traffic(present.account, view, limited[:_MOST_METHODS_READ], now).by_method
+    detailed = method_loads(present.account, stage, now)
     fits = []
     for method in limited:
-        load, is_own = whole, len(view.methods) == 1
-        if traffic := detailed.get(method.name):
-            load, is_own = Load.of(traffic.requests, traffic.client_errors), traffic.is_own
+        load, is_own = stage.load, len(view.methods) == 1
+        if method.name in detailed:
+            load, is_own = detailed[method.name], True
         throttle = method.limit.throttle
         rate = 0 if throttle.is_shut else throttle.rate
         if not load.refused or load.requests <= rate or load.passed < _LEAST_PASSED * rate:
