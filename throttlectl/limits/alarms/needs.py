@@ -45,8 +45,8 @@ PLAYBOOKS: dict[Kind, str] = {
     "refusals": "tenant-429s",
     "table-throttles": "table-throttles",
     "throttled-share": "lambda-throttles",
-    "queue-age": "lambda-throttles",
-    "stream-age": "lambda-throttles",
+    "queue-age": "queue-backlog",
+    "stream-age": "queue-backlog",
 }
 _THROTTLED_PERCENT = 5
 # Below this many a minute, a handful of 404s would be a large share.
