@@ -208,6 +208,9 @@ class Remainder(_KeySetting[Balance], Adjustment[Balance]):
     def write(self, aws: Aws, step: Step) -> None:
         # AWS can only set the number, so it is read as late as can be.
         live = attempt(self.read, aws)
+        if not isinstance(live, Failure) and live["extra"] != step.before["extra"]:
+            # Traffic does not move that figure. Someone else has, or one of the reads was stale.
+            live = attempt(self.read, aws)
         if isinstance(live, Failure):
             # A failed read must not pass for a write that may have landed.
             raise Failure(live.message)
