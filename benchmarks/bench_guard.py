@@ -27,7 +27,7 @@ print(between - started, time.perf_counter() - between)
 
 def run() -> list[Result]:
     with bench() as stage:
-        return [import_time(stage), *limiter_cost(stage), shedder_cost()]
+        return [import_time(stage), *limiter_cost(stage), flood(stage), shedder_cost()]
 
 
 def import_time(stage: Bench) -> Result:
@@ -95,6 +95,18 @@ def limiter_cost(stage: Bench) -> list[Result]:
         )
         for job, cost in zip(jobs, costs, strict=True)
     ]
+
+
+def flood(stage: Bench) -> Result:
+    """One environment, in real time."""
+    limiter = Limiter(TABLE, client=new_client(stage), log=lambda line: None)
+    before, started = stage.sandbox.count("UpdateItem"), time.monotonic()
+    for request in range(505):
+        time.sleep(max(0.0, started + 3 * request / 505 - time.monotonic()))
+        limiter.consume("flooder", "report", limit=5, window_seconds=365 * 86_400)
+    writes = stage.sandbox.count("UpdateItem") - before
+    job = "Limiter: 505 requests in 3 s at a limit of 5"
+    return Result(job, f"{writes} writes", "", "at most 11", writes <= 11)
 
 
 def shedder_cost() -> Result:

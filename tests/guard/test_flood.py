@@ -3,7 +3,7 @@
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
-from throttlectl.guard import Limiter, rows
+from throttlectl.guard import Limiter, refusals, rows
 from throttlectl.sandbox.call import AwsError
 
 
@@ -41,6 +41,21 @@ def total(lines, metric="Refused"):
     return sum(line.get(metric, 0) for line in lines)
 
 
+def test_a_flood_costs_a_write_a_second_and_is_all_counted(make, sandbox, clock, lines):
+    seen = []
+    limiter = make(on_decision=seen.append)
+    for request in range(505):
+        clock.elapsed = request / 128
+        limiter.consume("acme", "x", limit=5)
+    assert [decision.allowed for decision in seen] == [True] * 5 + [False] * 500
+    assert seen[-1].decided_at == clock()
+    assert sandbox.count("UpdateItem") <= 10
+    clock.elapsed += 1
+    assert limiter.consume("globex", "x").allowed
+    assert (total(lines), len(lines)) == (500, 8)
+    assert {line["tenant"] for line in lines} == {"acme"}
+
+
 def test_a_grant_shows_within_a_second(make, operator, clock):
     limiter = make()
     assert [limiter.consume("acme", "x", 1).allowed for _ in range(3)] == [True, False, False]
@@ -59,6 +74,21 @@ def test_a_refusal_is_not_remembered_past_its_end_or_for_another_limit(make, clo
     assert limiter.consume("acme", "y", 1, 60).allowed
     assert limiter.consume("acme", "x", 1, 60).retry_after == 60
     assert limiter.consume("acme", "x", 9, 60).limit == 9
+
+
+def test_memory_is_bounded_and_forgetting_loses_no_count(make, sandbox, clock, lines, monkeypatch):
+    monkeypatch.setattr(refusals, "MAX_REMEMBERED", 3)
+    limiter = make()
+    for tenant in "aaabbbcccddd":
+        limiter.consume(tenant, "x", limit=0)
+    sandbox.calls.clear()
+    limiter.consume("b", "x", limit=0)
+    assert sandbox.calls == []
+    limiter.consume("a", "x", limit=0)
+    assert sandbox.count("UpdateItem") == 1
+    clock.elapsed = 1
+    limiter.consume("e", "x")
+    assert total(lines) == 14
 
 
 def test_a_table_that_hangs_is_only_probed_and_then_used_again(

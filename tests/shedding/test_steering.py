@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.tenants.tables import WINDOW, CommonTable
+from throttlectl.guard.refusals import REMEMBER_SECONDS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SERVE = """
@@ -62,11 +63,14 @@ def test_tenant_steers_a_running_handler(cli, start, algorithm):
     (row,) = cli("tenant show acme --table limits -o json").json
     assert (row["used"], row["limit"], row["state"]) == (2, 2, "at limit")
     cli("tenant grant acme 1 --table limits -y")
+    time.sleep(REMEMBER_SECONDS)
     assert [request() for _ in range(2)] == [200, 429]
     cli("tenant reset acme --table limits -y")
     cli("tenant block acme --table limits --for 1h -y")
+    time.sleep(REMEMBER_SECONDS)
     assert [request(), request(tenant="globex")] == [429, 200]
     cli("undo -y")
+    time.sleep(REMEMBER_SECONDS)
     assert [request() for _ in range(3)] == [200, 200, 429]
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from .counters import TenantQuota, count_in_bucket, count_in_window
 from .decision import Decision, Reason
 from .outage import Breaker
-from .refusals import Refusal, SeenBlocks
+from .refusals import RecentRefusals, Refusal, SeenBlocks
 from .reporting import Log, metric_line, write_line
 from .rows import RowError
 from .table import GuardTable, TableError, off_the_loop
@@ -52,6 +52,7 @@ class Limiter:
         self._log = log
         self._clock = clock
         self._breaker = Breaker(clock)
+        self._refusals = RecentRefusals(on_repeats=self._count_in_metrics)
         self._blocks = SeenBlocks()
 
     def consume(
@@ -59,7 +60,7 @@ class Limiter:
     ) -> Decision:
         """Count one request. Raises ValueError for a bad argument, and never for the table."""
         quota, now = TenantQuota(tenant, operation, limit, window_seconds), self._clock()
-        decision = self._decide(quota, now)
+        decision = self._refusals.repeat(quota, now) or self._decide(quota, now)
         if self._on_decision:
             try:
                 self._on_decision(decision)
@@ -76,9 +77,13 @@ class Limiter:
 
     def _decide(self, quota: TenantQuota, now: float) -> Decision:
         try:
-            decision, _ = self._ask_table(quota, now)
+            decision, retry_at = self._ask_table(quota, now)
         except (TableError, RowError) as error:
-            decision, _ = self._without_table(quota, now, error)
+            decision, retry_at = self._without_table(quota, now, error)
+        if decision.allowed:
+            self._refusals.forget(quota)
+        else:
+            self._refusals.remember(quota, Refusal(decision, retry_at))
         self._count_in_metrics(decision, 1)
         return decision
 
