@@ -200,7 +200,9 @@ def test_a_key_with_no_prefix_and_a_row_with_no_end(cli, flexible):
 
 
 @pytest.fixture
-def bucket(table):
+def bucket(table, monkeypatch):
+    # A remembered refusal would hide a change for a second.
+    monkeypatch.setattr("throttlectl.guard.refusals.REMEMBER_SECONDS", 0)
     limiter = Limiter(
         "limits",
         algorithm="token_bucket",
