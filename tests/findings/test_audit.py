@@ -268,7 +268,7 @@ def test_prometheus(cli, sandbox, build):
     counts = [
         samples[f'findings{{{where},severity="{s}"}}'] for s in ("critical", "warning", "info")
     ]
-    assert counts == [1, 0, 3]
+    assert counts == [1, 0, 4]  # Two plans, and the two alarms that an account needs.
     sandbox.faults.inject("deny", "GetMetricData")
     assert 'severity="warning"' not in cli("audit -o prometheus", exits=5).out
 

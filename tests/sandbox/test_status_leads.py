@@ -31,6 +31,9 @@ def test_a_backlog_gets_a_higher_maximum(cli):
 def test_a_loop_is_capped(cli):
     command = next_command(cli, "loop")
     assert command.startswith("throttlectl concurrency set thumbnails ")
+    headline = cli("status").out.splitlines()[1]
+    assert "fed by S3 bucket shop-uploads" in headline
+    assert "just after the function was modified" in headline
     cli.paste(command, "--yes")
     assert "function-surging" not in alarming(cli)
 

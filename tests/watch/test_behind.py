@@ -52,7 +52,27 @@ def test_a_stream_and_events_that_are_about_to_expire(cli, sandbox, command):
 def test_a_backlog_that_cannot_be_read_is_not_passed_over(cli, sandbox, command):
     behind_on_a_queue(sandbox, "consumer", 2 * HOUR)
     sandbox.faults.inject("deny", "GetQueueAttributes")
-    assert "Not allowed to check the backlog of jobs." in cli(command).out
+    assert "Could not read the backlog of jobs." in cli(command, exits=5).err
+
+
+@pytest.mark.parametrize("command", ["status", "tail --once", "audit --fail-on never"])
+def test_a_stream_that_another_account_hides_is_named(cli, sandbox, command):
+    sandbox.build.function("reader")
+    sandbox.build.trigger("reader", "arn:aws:kinesis:us-east-1:210987654321:stream/theirs")
+    publish(sandbox, "IteratorAge", {"reader": [23 * HOUR * 1000] * 3})
+    sandbox.faults.inject("deny", "DescribeStreamSummary")
+    assert "Not allowed to check the backlog of theirs." in cli(command).out
+    (unchecked,) = cli(f"{command} -o json").json["not_allowed"]
+    assert unchecked["resource"] == "the backlog of theirs"
+
+
+def test_a_queue_that_has_been_paused_for_most_of_its_life(cli, sandbox):
+    behind_on_a_queue(sandbox, "consumer", int(3.9 * 24 * HOUR), enabled=False)
+    document = cli("status -o json").json
+    (finding,) = document["findings"]
+    assert (finding["rule"], finding["severity"]) == ("backlog-expiring", "critical")
+    assert "The trigger is paused." in finding["message"]
+    assert seconds_left(document, "consumer") == pytest.approx(2.4 * HOUR, abs=300)
 
 
 def test_status_leads_with_a_backlog(cli, sandbox):

@@ -69,7 +69,7 @@ def test_no_data_is_not_called_healthy(cli, sandbox):
     assert "Lambda throttling: no data" in cli("status").out
     publish(sandbox, "Throttles", {"api": [0]})
     assert "Lambda throttling: none" in cli("status").out
-    assert next_command(cli) == "stage list"
+    assert next_command(cli) == "plan list"
 
 
 def test_each_unreadable_part_is_unknown_and_the_rest_is_shown(cli, incident):

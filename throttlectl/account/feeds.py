@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from throttlectl.account.model import Account
 from throttlectl.account.own_triggers import own_triggers
-from throttlectl.aws.invokers import LATEST
+from throttlectl.aws.invokers import LATEST, Invoker
 from throttlectl.common.errors import Failure
+
+_SOURCE_NOUNS = {"s3": "S3 bucket", "sns": "SNS topic", "events": "EventBridge rule"}
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ def feeds_of(account: Account, name: str) -> Feeds:
     reading_aliases = account.aliases(name)
     own = own_triggers(account, name)
     policies = [account.invokers(name, each) for each in (LATEST, *reading_aliases.or_else({}))]
-    services = [invoker.service for policy in policies for invoker in policy.or_else([])]
+    invokers = [invoker for policy in policies for invoker in policy.or_else([])]
+    services = {invoker.service for invoker in invokers}
     names = [
         f"{'queue' if trigger.is_queue else 'stream'} {trigger.name}"
         for trigger in own.triggers
@@ -29,12 +32,16 @@ def feeds_of(account: Account, name: str) -> Feeds:
     ]
     outcomes = [own.failure, reading_aliases.outcome(), *(each.outcome() for each in policies)]
     return Feeds(
-        names=list(dict.fromkeys([*names, *map(_spelled, services)])),
+        names=list(dict.fromkeys([*names, *map(_in_words, invokers)])),
         is_whole=not any(isinstance(outcome, Failure) for outcome in outcomes),
-        serves_an_api=bool({"apigateway", "execute-api", "elasticloadbalancing"} & set(services)),
+        serves_an_api=bool({"apigateway", "execute-api", "elasticloadbalancing"} & services),
     )
 
 
-def _spelled(service: str) -> str:
-    """Short names, such as s3 and sns, are initials."""
+def _in_words(invoker: Invoker) -> str:
+    service = invoker.service
+    if invoker.source_arn and service in _SOURCE_NOUNS:
+        source = invoker.source_arn.rpartition(":")[2].removeprefix("rule/")
+        return f"{_SOURCE_NOUNS[service]} {source}"
+    # Short names, such as s3 and sns, are initials.
     return service.upper() if len(service) <= 3 else service

@@ -1,7 +1,7 @@
 """Saying what could not be read."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from throttlectl.common.errors import Failure
 from throttlectl.common.text import listing
@@ -16,3 +16,13 @@ def by_cause(unread: Iterable[Unread]) -> list[Failure]:
     for name, failure in unread:
         names[failure.message].append(name)
     return [Failure(f"Could not read {listing(each)}. {cause}") for cause, each in names.items()]
+
+
+def not_allowed_words(refused: Sequence[Unread]) -> list[str]:
+    """A line, if need be, for what another account hides. No policy of ours can grant that."""
+    names = listing((what for what, _ in refused), 2)
+    return [f"Not allowed to check {names}."] if refused else []
+
+
+def unread_json(unread: Iterable[Unread]) -> list[dict[str, str]]:
+    return [{"resource": what, "error": str(why)} for what, why in unread]

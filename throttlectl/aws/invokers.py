@@ -1,7 +1,7 @@
 """Who may invoke a function, under which qualifier, and where failed events go."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from throttlectl.aws.errors import Missing
@@ -44,6 +44,8 @@ class Invoker:
     service: str
     """Such as "s3" or "apigateway"."""
     qualifier: str
+    source_arn: str | None = field(default=None, compare=False)
+    """The bucket, topic or rule that it acts for, if the policy names just one."""
 
 
 def list_aliases(aws: Aws, name: str) -> dict[str, list[str]]:
@@ -74,12 +76,13 @@ def list_invokers(aws: Aws, name: str, qualifier: str) -> list[Invoker]:
         policy = json.loads(lambda_client(aws).get_policy(FunctionName=target)["Policy"])
     except Missing:
         return []
-    return [
-        Invoker(service, qualifier)
-        for statement in _as_list(policy.get("Statement"))
-        if statement.get("Effect") == "Allow"
-        for service in _services(statement)
-    ]
+    invokers = []
+    for statement in _as_list(policy.get("Statement")):
+        if statement.get("Effect") == "Allow":
+            arns = _source_arns(statement)
+            source_arn = arns[0] if len(arns) == 1 else None
+            invokers += [Invoker(each, qualifier, source_arn) for each in _services(statement)]
+    return invokers
 
 
 def list_async_settings(aws: Aws, name: str) -> dict[str, AsyncSettings]:
@@ -102,12 +105,16 @@ def _services(statement: dict[str, Any]) -> list[str]:
     if named:
         return [service.partition(".amazonaws.")[0] for service in named]
     # With no service as its principal, a statement may still name one in a source ARN.
+    return [arn.split(":")[2] for arn in _source_arns(statement)]
+
+
+def _source_arns(statement: dict[str, Any]) -> list[str]:
     source_arns = []
     for condition in statement.get("Condition", {}).values():
         for key, value in condition.items():
             if key.lower() == "aws:sourcearn":
                 source_arns += _as_list(value)
-    return [arn.split(":")[2] for arn in source_arns if arn.count(":") >= 5]
+    return [arn for arn in source_arns if arn.count(":") >= 5]
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -37,5 +37,8 @@ def advise(present: Present, findings: Sequence[Finding]) -> Remedy:
     if not has_data:
         purpose = "Lambda has no recent data here. Check the region, or look back."
         return Remedy.of(aws, purpose, "tail", since="3h")
-    purpose = "No function is throttling. If clients get 429s, check API Gateway's limits."
-    return Remedy.of(aws, purpose, "stage list")
+    purpose = (
+        "No function is throttling, and no stage's limit refuses many requests. "
+        "If one client gets 429s, check its usage plan."
+    )
+    return Remedy.of(aws, purpose, "plan list")

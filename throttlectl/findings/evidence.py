@@ -50,6 +50,8 @@ class Evidence:
         self.thresholds = settings.thresholds
         self.since = self.now - self.thresholds.look_back
         """The start of the look-back."""
+        self.not_allowed: dict[str, Failure] = {}
+        """What another account hides. The report names it, and is complete without it."""
         self._tables = tuple(tables)
         self._unread: dict[tuple[str, str], Failure] = {}
 

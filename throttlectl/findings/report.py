@@ -50,6 +50,8 @@ class RegionReport:
     unread: Sequence[Unread]
     audited: Audited | None
     """None if the region could not be audited at all."""
+    not_allowed: Sequence[Unread] = ()
+    """What another account hides. It changes no exit code."""
 
     @classmethod
     def of_failure(cls, region: str, failure: Failure) -> "RegionReport":
@@ -71,7 +73,8 @@ def audit_region(
     standing, waived = _apply_waivers(found, evidence)
     sizes = len(evidence.functions), len(evidence.stages)
     audited = Audited(account.aws, account.now, *sizes, evidence.absent_tables)
-    return RegionReport(account.aws.region, standing, waived, evidence.unread, audited)
+    not_allowed = list(evidence.not_allowed.items())
+    return RegionReport(account.aws.region, standing, waived, evidence.unread, audited, not_allowed)
 
 
 def noting_lost_tables(reports: Sequence[RegionReport]) -> list[RegionReport]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from throttlectl.account.unread import by_cause
+from throttlectl.account.unread import by_cause, not_allowed_words, unread_json
 from throttlectl.common.errors import Failure, Note, Tone
 from throttlectl.common.text import count, iso, listing
 from throttlectl.findings.document import finding_json
@@ -116,9 +116,14 @@ def _document(view: AuditView) -> dict[str, Any]:
             for finding, waiver in report.waived
         ],
         "unknown": [
-            {"region": report.region, "resource": what, "error": str(why)}
+            {"region": report.region} | each
             for report in view.reports
-            for what, why in report.unread
+            for each in unread_json(report.unread)
+        ],
+        "not_allowed": [
+            {"region": report.region} | each
+            for report in view.reports
+            for each in unread_json(report.not_allowed)
         ],
     }
 
@@ -173,4 +178,4 @@ def _summary(report: RegionReport) -> Note:
             f" Checked {count(report.audited.functions, 'function')} and "
             f"{count(report.audited.stages, 'stage')}."
         )
-    return Note(text)
+    return Note(" ".join([text, *not_allowed_words(report.not_allowed)]))

@@ -15,6 +15,7 @@ from throttlectl.account.readings import (
     THROTTLES,
 )
 from throttlectl.account.surges import Surge
+from throttlectl.account.unread import not_allowed_words, unread_json
 from throttlectl.cli.views.history_report import change_document
 from throttlectl.common.errors import Tone
 from throttlectl.common.text import count, iso, listing, percent, span
@@ -115,8 +116,9 @@ def backlog_words(frame: Frame) -> list[str]:
 
 def unchecked_backlogs(frame: Frame) -> list[str]:
     """What the role may not read. That is told, and changes no exit code."""
-    refused = frame.backlogs.refused if frame.backlogs and not frame.metrics_error else []
-    return [f"Not allowed to check {listing((what for what, _ in refused), 2)}."] if refused else []
+    if frame.backlogs is None or frame.metrics_error:
+        return []
+    return not_allowed_words(frame.backlogs.refused)
 
 
 def remainder_words(frame: Frame) -> list[str]:
@@ -184,6 +186,7 @@ def frame_document(frame: Frame) -> dict[str, Any]:
         "open_changes": None
         if frame.changes is None
         else [change_document(change) for change in reversed(frame.changes)],
+        "not_allowed": frame.backlogs and unread_json(frame.backlogs.refused),
         "data_age_seconds": whole(frame.data_age),
         "errors": [str(problem) for problem in frame.problems],
     }

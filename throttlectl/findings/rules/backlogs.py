@@ -45,6 +45,7 @@ def _audited(evidence: Evidence) -> list[Lag]:
     found = account_backlogs(evidence.account, _stopped(evidence)).get()
     for what, why in found.unread:
         evidence.note_unread(what, why)
+    evidence.not_allowed.update(found.refused)
     lags = worth_reporting(found)
     if not evidence.knows_functions:
         return lags

@@ -44,9 +44,14 @@ def runaways_now(present: Present) -> Iterator[Finding]:
     surges = list(_surges(account, found.surges, present.changes, now))
     loops = {name: drops for name, drops in found.loops.items() if name not in overview.stopped}
     for loop in _loops(account, loops, f"{NOW_MINUTES} minutes"):
-        # A loop that also surges can be sized, so it takes the surge's remedies.
-        surge = next((each for each in surges if each.subject == loop.subject), None)
-        yield replace(loop, remedies=surge.remedies) if surge else loop
+        # A loop that also surges can be dated and sized, so it takes the surge's remedies.
+        surge = found.surge_of(loop.subject)
+        sized = next((each for each in surges if each.subject == loop.subject), None)
+        if surge and sized:
+            evidence = loop.evidence + _start_words(surge, now)
+            yield replace(loop, evidence=evidence, remedies=sized.remedies)
+        else:
+            yield loop
     yield from surges
 
 
@@ -118,9 +123,14 @@ def _surge_words(surge: Surge, now: float) -> str:
     else:
         text += "after none on earlier days, "
     text += f"for about ${surge.dollars_an_hour:,.2f} an hour."
+    return text + _start_words(surge, now)
+
+
+def _start_words(surge: Surge, now: float) -> str:
+    """A sentence to append, with its leading space. Empty if the start is unknown."""
     if surge.began_at is None:
-        return text
-    text += f" It began {span((now - surge.began_at) // 60 * 60)} ago"
+        return ""
+    text = f" It began {span((now - surge.began_at) // 60 * 60)} ago"
     if surge.follows_a_deploy:
         return f"{text}, just after the function was modified."
     if surge.modified_at and surge.modified_at < surge.began_at:
