@@ -66,6 +66,23 @@ def test_a_stream_that_another_account_hides_is_named(cli, sandbox, command):
     assert unchecked["resource"] == "the backlog of theirs"
 
 
+def test_a_hidden_stream_is_still_seen_to_be_behind(cli, sandbox):
+    sandbox.build.function("reader")
+    sandbox.build.trigger("reader", "arn:aws:kinesis:us-east-1:210987654321:stream/theirs")
+    publish(sandbox, "IteratorAge", {"reader": [23 * HOUR * 1000] * 3})
+    sandbox.faults.inject("deny", "DescribeStreamSummary")
+    document = cli("status -o json").json
+    assert row(document, "reader")["state"] == "behind"
+    assert "Items last at least 1d" in document["findings"][0]["message"]
+
+
+def test_status_leads_to_a_backlog_that_is_no_finding(cli, sandbox):
+    behind_on_a_queue(sandbox, "consumer", 2 * HOUR, enabled=False)
+    document = cli("status -o json").json
+    assert document["findings"] == []
+    assert document["next"]["command"].startswith("throttlectl concurrency show consumer ")
+
+
 def test_a_queue_that_has_been_paused_for_most_of_its_life(cli, sandbox):
     behind_on_a_queue(sandbox, "consumer", int(3.9 * 24 * HOUR), enabled=False)
     document = cli("status -o json").json

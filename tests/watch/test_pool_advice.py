@@ -50,6 +50,14 @@ def test_the_list_of_reservations_names_it_too(cli, idle_provisioned):
     ]
 
 
+def test_the_list_does_not_ask_every_function_while_the_pool_has_room(cli, sandbox):
+    """For a few minutes, the gauge still counts a reservation that has been removed."""
+    sandbox.build.functions(30)
+    claim(sandbox, 200)
+    assert "Not every function was asked" in cli("concurrency list").out
+    assert sandbox.count("ListProvisionedConcurrencyConfigs") == 10
+
+
 def test_in_a_large_account_status_gives_the_gap_and_points_to_why(cli, sandbox, idle_provisioned):
     sandbox.build.functions(60)
     finding = pool_finding(cli, "status")

@@ -94,8 +94,25 @@ def test_a_surge_that_was_capped_is_only_info(cli, sandbox, resize):
     assert found(cli, "status", "function-surging")[0]["severity"] == "info"
 
 
-def test_a_function_behind_an_api_is_not_offered_a_cap(cli, sandbox, resize):
-    sandbox.build.caller("resize", "apigateway.amazonaws.com")
+@pytest.mark.parametrize("service", ["apigateway", "cognito-idp"])
+def test_a_function_whose_callers_wait_is_not_offered_a_cap(cli, sandbox, resize, service):
+    sandbox.build.caller("resize", f"{service}.amazonaws.com")
+    runs_now(sandbox, "resize", 30_000)
+    assert found(cli, "status", "function-surging")[0]["fix"].startswith("throttlectl why ")
+
+
+def test_a_function_with_a_public_url_is_not_offered_a_cap(cli, sandbox, resize):
+    sandbox.client("lambda").add_permission(
+        FunctionName="resize", StatementId="url", Action="lambda:InvokeFunctionUrl", Principal="*"
+    )
+    runs_now(sandbox, "resize", 30_000)
+    (finding,) = found(cli, "status", "function-surging")
+    assert "its function URL" in finding["message"]
+    assert finding["fix"].startswith("throttlectl why ")
+
+
+def test_a_function_whose_callers_are_unknown_is_not_offered_a_cap(cli, sandbox, resize):
+    sandbox.faults.inject("deny", "GetPolicy")
     runs_now(sandbox, "resize", 30_000)
     assert found(cli, "status", "function-surging")[0]["fix"].startswith("throttlectl why ")
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from throttlectl.account.fact import Fact
 from throttlectl.account.model import Account
 from throttlectl.aws.errors import Missing
-from throttlectl.aws.invokers import LATEST, AsyncSettings, Invoker
+from throttlectl.aws.invokers import FUNCTION_URL, LATEST, AsyncSettings, Invoker
 from throttlectl.aws.lambda_client import split_function_arn
 from throttlectl.aws.metrics import Metric, Series, lambda_metric
 from throttlectl.common.errors import Failure
@@ -26,6 +26,7 @@ _COUNTING_ERROR = 0.02
 
 # Callers that wait for the answer, and so see the throttle. Any other service counts as a risk.
 _SYNCHRONOUS = {
+    FUNCTION_URL,
     "alexa-appkit",
     "alexa-connectedhome",
     "apigateway",

@@ -17,7 +17,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from throttlectl.account import series
-from throttlectl.account.backlog import RECENT_SECONDS, read_backlog
+from throttlectl.account.backlog import RECENT_SECONDS, lifetime_of, read_backlog
 from throttlectl.account.fact import Fact
 from throttlectl.account.lag import FunctionLag, Lag, growth_of
 from throttlectl.account.model import Account
@@ -41,6 +41,7 @@ _WORTH_A_LOOK_SECONDS = 30
 # Lambda's own two retries of a failed event take about three minutes.
 _EVENTS_WORTH_A_LOOK_SECONDS = 240
 _EVENT_AGE = "AsyncEventAge"
+_SHORTEST_STREAM_RETENTION = 86400
 _WORKERS = 8
 
 
@@ -104,6 +105,8 @@ def trigger_backlogs(
     for trigger, lag in zip(measurable, each(read, measurable, _WORKERS), strict=True):
         if isinstance(lag, Denied | NotFound) and trigger.source_account != account.aws.account:
             found.refused.append((f"the backlog of {trigger.source}", lag))
+            if isinstance(lag, Denied) and trigger.is_stream and _is_reading(trigger, stopped):
+                found.lags += _hidden_stream_lag(account, trigger)
         elif isinstance(lag, Failure):
             found.note(f"the backlog of {trigger.source}", lag)
         elif lag:
@@ -197,6 +200,28 @@ def _trigger_lag(account: Account, trigger: Trigger, is_reading: bool) -> Lag | 
         is_reading=is_reading,
         retention=backlog.retention,
     )
+
+
+def _hidden_stream_lag(account: Account, trigger: Trigger) -> list[Lag]:
+    """Lambda reports the age in this account, even where the stream's owner hides its retention."""
+    metric = lambda_metric("IteratorAge", "Maximum", trigger.function)
+    ages = account.series([metric], RECENT_SECONDS).or_else({}).get(metric, {})
+    oldest = _newest_age(ages, account.now)
+    if oldest is None or trigger.is_pipe:
+        return []
+    # A record that is being read has lasted this long, whatever the retention is.
+    retention = max(_SHORTEST_STREAM_RETENTION, round(oldest))
+    lag = Lag(
+        function=trigger.function,
+        trigger=trigger,
+        now=account.now,
+        lifetime=lifetime_of(trigger, retention),
+        waiting=None,
+        oldest_seconds=oldest,
+        growth=growth_of(_in_seconds(ages)),
+        is_lifetime_known=False,
+    )
+    return [lag]
 
 
 def _functions_with_events(account: Account) -> list[str]:

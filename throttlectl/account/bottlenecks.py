@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from throttlectl.account import series
 from throttlectl.account.activity import FunctionActivity
 from throttlectl.account.lag import Lag
 from throttlectl.account.model import Account
 from throttlectl.account.overview import FULL_SHARE, Overview
 from throttlectl.account.readings import ERRORS, INVOCATIONS
 from throttlectl.aws import sources
-from throttlectl.aws.metrics import lambda_metric
 from throttlectl.aws.triggers import Trigger
 from throttlectl.common.text import count
 
@@ -82,26 +80,23 @@ def ceiling_of(account: Account, trigger: Trigger) -> Ceiling | None:
 
 def find_bottlenecks(account: Account, overview: Overview, lags: Sequence[Lag]) -> list[Bottleneck]:
     """One for each lag. `overview` holds their functions, as `look_at` gives it."""
-    errors = {lag.function: lambda_metric(ERRORS, "Sum", lag.function) for lag in lags}
-    window = overview.window
-    read = account.series_between(errors.values(), window.start, series.query_end(window.now))
     found = []
     for lag in lags:
         ceiling = ceiling_of(account, lag.trigger) if lag.trigger else None
-        failed = series.total(read.or_else({}).get(errors[lag.function], {})) or 0
-        cause = _cause(lag, overview.function(lag.function), failed, ceiling)
+        cause = _cause(lag, overview.function(lag.function), ceiling)
         found.append(Bottleneck(lag, cause, ceiling))
     return found
 
 
-def _cause(lag: Lag, function: FunctionActivity, failed: float, ceiling: Ceiling | None) -> Cause:
+def _cause(lag: Lag, function: FunctionActivity, ceiling: Ceiling | None) -> Cause:
     if function.stopped:
         return Cause.STOPPED
     if lag.trigger and lag.trigger.enabled is False:
         return Cause.PAUSED
     if function.throttling:
         return Cause.THROTTLED
-    if failed > _FAILING_SHARE * (function.readings.total(INVOCATIONS) or 0):
+    total = function.readings.total
+    if (total(ERRORS) or 0) > _FAILING_SHARE * (total(INVOCATIONS) or 0):
         return Cause.FAILING
     if ceiling and function.running and function.running >= FULL_SHARE * (ceiling.executions or 0):
         return ceiling.cause

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from throttlectl.account.async_events import is_asynchronous
 from throttlectl.account.model import Account
 from throttlectl.account.own_triggers import own_triggers
-from throttlectl.aws.invokers import LATEST, Invoker
+from throttlectl.aws.invokers import FUNCTION_URL, LATEST, Invoker
 from throttlectl.common.errors import Failure
 
 _SOURCE_NOUNS = {"s3": "S3 bucket", "sns": "SNS topic", "events": "EventBridge rule"}
@@ -15,7 +16,8 @@ class Feeds:
     names: list[str]
     """Its polling triggers, and the services in its resource policies."""
     is_whole: bool
-    serves_an_api: bool
+    has_waiting_callers: bool
+    """Such as an API. A throttle is an error to them, where other work would only be late."""
 
 
 def feeds_of(account: Account, name: str) -> Feeds:
@@ -24,7 +26,6 @@ def feeds_of(account: Account, name: str) -> Feeds:
     own = own_triggers(account, name)
     policies = [account.invokers(name, each) for each in (LATEST, *reading_aliases.or_else({}))]
     invokers = [invoker for policy in policies for invoker in policy.or_else([])]
-    services = {invoker.service for invoker in invokers}
     names = [
         f"{'queue' if trigger.is_queue else 'stream'} {trigger.name}"
         for trigger in own.triggers
@@ -34,12 +35,19 @@ def feeds_of(account: Account, name: str) -> Feeds:
     return Feeds(
         names=list(dict.fromkeys([*names, *map(_in_words, invokers)])),
         is_whole=not any(isinstance(outcome, Failure) for outcome in outcomes),
-        serves_an_api=bool({"apigateway", "execute-api", "elasticloadbalancing"} & services),
+        has_waiting_callers=any(map(_waits, invokers)),
     )
+
+
+def _waits(invoker: Invoker) -> bool:
+    """A queue's poller waits for the answer too, but its messages stay in the queue."""
+    return not is_asynchronous(invoker) and invoker.service != "sqs"
 
 
 def _in_words(invoker: Invoker) -> str:
     service = invoker.service
+    if service == FUNCTION_URL:
+        return "its function URL"
     if invoker.source_arn and service in _SOURCE_NOUNS:
         source = invoker.source_arn.rpartition(":")[2].removeprefix("rule/")
         return f"{_SOURCE_NOUNS[service]} {source}"

@@ -37,6 +37,8 @@ class Lag:
     """False if the trigger is paused or the function is stopped."""
     retention: int | None = None
     """The source's own. It is above `lifetime` if the trigger has a maximum record age."""
+    is_lifetime_known: bool = True
+    """If not, `lifetime` is the least that AWS allows."""
 
     @property
     def source(self) -> str:
@@ -119,7 +121,10 @@ class Lag:
             sentences.append("The backlog is not shrinking.")
         if loses_at := self.loses_data_at:
             verb = "have been expiring since" if loses_at <= self.now else "can start to expire at"
-            sentences.append(f"Items last {span(self.lifetime)}, and {verb} {moment(loses_at)}.")
+            life = span(self.lifetime)
+            if not self.is_lifetime_known:
+                life, verb = f"at least {life}", "may expire from"
+            sentences.append(f"Items last {life}, and {verb} {moment(loses_at)}.")
         return sentences
 
     @property

@@ -57,6 +57,8 @@ class Holders:
         text = f"The pool is held by {listing(parts, 3)}." if parts else ""
         if self.unexplained:
             text += f" {self.unexplained:,} of the pool is held by something that was not found."
+        if self.is_cut_short:
+            text += " Not every function was asked for its provisioned concurrency."
         return text.strip()
 
 

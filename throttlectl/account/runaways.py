@@ -64,6 +64,11 @@ class RunawaySearch:
         self._scanned_at, self._scanned = now, len(found.names)
         return found.recent
 
+    def start_finding_loops(self, now: float) -> None:
+        """The account remembers these reads, so `judge` need not wait for them."""
+        if self._is_due(now):
+            spawn(attempt, self._find_loops, now, ())
+
     def judge(
         self, now: float, counted: Mapping[str, float] | Failure, followed: Mapping[str, float]
     ) -> Runaways:

@@ -95,6 +95,7 @@ class FunctionSearch:
         reading_pool = self._account.pool()
         sweeping_small = spawn(lambda: self._sweep_if_small(reading_pool.outcome(), window.now))
         counting_calls = spawn(self._runaway_search.count_calls, window.now)
+        self._runaway_search.start_finding_loops(window.now)
         read = read_activity(
             self._account, window, self._followed, OF_EACH_FUNCTION, [OF_THE_ACCOUNT]
         )

@@ -9,10 +9,13 @@ from throttlectl.account import series
 from throttlectl.account.fact import Fact
 from throttlectl.account.model import Account
 from throttlectl.aws.metrics import Metric, list_metrics
+from throttlectl.aws.pacing import sweeping
 from throttlectl.aws.session import Aws
 
 _NAMESPACE = "AWS/ApiGateway"
 _MOST_METHODS_READ = 100
+_SUSPECT_SHARE = 0.1
+_SUSPECT_RATE = 0.5
 # For REST, HTTP and WebSocket APIs: the metric of client errors, and those that count requests.
 _REQUESTS_BY_ERRORS = {
     "4XXError": [("Count", "SampleCount")],
@@ -45,6 +48,11 @@ class Load:
     def refused_share(self) -> float:
         return self.refused / self.requests if self.requests else 0
 
+    @property
+    def is_suspect(self) -> bool:
+        """There are enough 4XX for the stage's limits to be worth reading."""
+        return self.refused >= _SUSPECT_RATE and self.refused_share >= _SUSPECT_SHARE
+
 
 @dataclass(frozen=True)
 class StageLoad:
@@ -61,11 +69,20 @@ class StageLoad:
         return self.client_errors.dimensions[1][1]
 
 
-def stage_loads(account: Account, now: float) -> list[StageLoad]:
+def stage_loads(account: Account, now: float) -> Fact[list[StageLoad]]:
     """The most 4XX first. CloudWatch lists a stage up to 15 minutes after its first request."""
+    return account.derive("the stages' traffic", _read_stage_loads, now)
+
+
+def _read_stage_loads(account: Account, now: float) -> list[StageLoad]:
     listings = [_listing(account, name) for name in _REQUESTS_BY_ERRORS]
     stages = [each for listing in listings for each in listing.get() if len(each.dimensions) == 2]
     loads = [StageLoad(errors, load) for errors, load in _loads(account, stages, now).items()]
+    if any(each.load.is_suspect for each in loads):
+        # Whoever judges a suspect needs these next, so they are begun now.
+        with sweeping():
+            account.gateway.apis()
+            account.gateway.throttle()
     return sorted(loads, key=lambda each: -each.load.refused)
 
 

@@ -26,6 +26,8 @@ declare(
 )
 
 LATEST = "$LATEST"
+FUNCTION_URL = "function-url"
+"""Stands for a service, where a policy lets callers in by the function's own URL."""
 SHORTEST_EVENT_AGE = 60
 LONGEST_EVENT_AGE = 6 * 3600
 
@@ -104,6 +106,8 @@ def _services(statement: dict[str, Any]) -> list[str]:
     named = _as_list(principal.get("Service")) if isinstance(principal, dict) else []
     if named:
         return [service.partition(".amazonaws.")[0] for service in named]
+    if "lambda:InvokeFunctionUrl" in _as_list(statement.get("Action")):
+        return [FUNCTION_URL]
     # With no service as its principal, a statement may still name one in a source ARN.
     return [arn.split(":")[2] for arn in _source_arns(statement)]
 

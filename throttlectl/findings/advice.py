@@ -34,6 +34,9 @@ def advise(present: Present, findings: Sequence[Finding]) -> Remedy:
         state = "Nothing is throttling." if has_data else "Lambda has no recent data here."
         purpose = f"{state} Undo or keep the open change."
         return Remedy.of(aws, purpose, "history", present.changes[-1].id)
+    if behind := present.backlogs.behind:
+        purpose = f"Work is waiting for {behind[0]}. See where, and whether anything reads it."
+        return Remedy.of(aws, purpose, "concurrency show", behind[0])
     if not has_data:
         purpose = "Lambda has no recent data here. Check the region, or look back."
         return Remedy.of(aws, purpose, "tail", since="3h")

@@ -11,6 +11,7 @@ from throttlectl.account.overview import Overview, aws_clock
 from throttlectl.account.pool_users import explain_pool
 from throttlectl.account.readings import Window
 from throttlectl.account.search import FunctionSearch, Marks
+from throttlectl.account.stage_traffic import stage_loads
 from throttlectl.aws.alarms import Alarm
 from throttlectl.aws.session import Aws
 from throttlectl.changes.records import Change, Entry
@@ -55,6 +56,7 @@ def read_present(account: Account, table: str | None = None, config: Path | None
     reading_alarms = account.alarms(firing=True)
     reading_shedders = shedders_of(account, table, config)
     window = Window(aws_clock(account.aws)())
+    stage_loads(account, window.now)  # Begun now, so that its rule finds it read.
     reading_changes = team_changes(account)
 
     def read_marks() -> Marks:

@@ -28,6 +28,9 @@ app = new_app(
 FunctionArgument = Annotated[str, typer.Argument(metavar="FUNCTION", help="A name or an ARN.")]
 _LARGEST = 10**7
 
+# Asking five functions for their provisioned concurrency takes a second.
+_MOST_ASKED_WHILE_CALM = 10
+
 
 @command(app, "list", "reads", "concurrency list", "concurrency list -o json")
 def list_(run: Run) -> None:
@@ -46,7 +49,9 @@ def list_(run: Run) -> None:
         rows = fleet(account).get().values()
     pool = reading_pool.outcome()
     with run.console.activity.progress("Finding what holds the pool"):
-        holders = pool_holders(account, reading_use.result().held)
+        use = reading_use.result()
+        most_asked = None if use.under_pressure else _MOST_ASKED_WHILE_CALM
+        holders = pool_holders(account, use.held, most_asked)
     cells = [(r.function.name, UNKNOWN if r.error else _reservation_cell(r.reserved)) for r in rows]
     run.show(
         [

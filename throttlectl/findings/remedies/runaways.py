@@ -1,6 +1,7 @@
 """Remedies for a function that runs far more than it should, while nobody is throttled."""
 
 from throttlectl.account.cap_bounds import CapBounds
+from throttlectl.account.feeds import Feeds
 from throttlectl.account.surges import Surge
 from throttlectl.aws.functions import Pool
 from throttlectl.aws.session import Aws
@@ -12,11 +13,11 @@ _SMALLEST_CAP = 5
 
 
 def for_surge(
-    aws: Aws, surge: Surge, bounds: CapBounds, pool: Pool | None, serves_an_api: bool
+    aws: Aws, surge: Surge, bounds: CapBounds, pool: Pool | None, feeds: Feeds
 ) -> list[Remedy]:
-    """A cap above its usual peak lets ordinary work through. Behind an API, it fails customers."""
+    """A cap above its usual peak lets ordinary work through. But it fails callers that wait."""
     name = surge.name
-    if serves_an_api:
+    if feeds.has_waiting_callers or not feeds.is_whole:
         return [Remedy.of(aws, "See who is calling it.", "why", function=name)]
     cap = max(_SMALLEST_CAP, bounds.least, round_up(MARGIN * (bounds.usual_peak or 0)))
     brake = None

@@ -111,7 +111,7 @@ def _surges(
             feeds, pool = feeds_of(account, name), account.pool().outcome()
             evidence += f" {_feed_words(feeds)}"
             known_pool = None if isinstance(pool, Failure) else pool
-            fixes = for_surge(aws, surge, reading_bounds.result(), known_pool, feeds.serves_an_api)
+            fixes = for_surge(aws, surge, reading_bounds.result(), known_pool, feeds)
         times = surge.times_usual and round(surge.times_usual, 1)
         yield Finding("function-surging", severity, name, evidence, fixes, times)
 

@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 
-from throttlectl.account.stage_traffic import Load, stage_loads
+from throttlectl.account.stage_traffic import stage_loads
 from throttlectl.aws.pacing import sweeping
 from throttlectl.common.errors import Failure
-from throttlectl.common.parallel import attempt, each
+from throttlectl.common.parallel import each
 from throttlectl.common.text import listing
 from throttlectl.findings.finding import Finding
 from throttlectl.findings.present import Present
 from throttlectl.findings.rules.now import about_now
 
-_LEAST_SHARE = 0.1
-_LEAST_RATE = 0.5
 # Each stage costs two calls to API Gateway, which allows a sweep 8 a second.
 _MOST_STAGES_READ = 4
 
 
 @about_now
 def stage_refusing(present: Present) -> Iterator[Finding]:
-    loads = attempt(stage_loads, present.account, present.overview.window.now)
+    loads = stage_loads(present.account, present.overview.window.now).outcome()
     if isinstance(loads, Failure):
         raise Failure(f"Could not read the APIs' traffic. {loads.message}")
-    suspects = [stage for stage in loads if _is_suspect(stage.load)]
+    suspects = [stage for stage in loads if stage.load.is_suspect]
     if not suspects:
         return
     # A calm account never needs this, and every import delays `status`.
@@ -43,7 +41,3 @@ def stage_refusing(present: Present) -> Iterator[Finding]:
         names = listing(f"{stage.api}:{stage.stage}" for stage in unread)
         why = f"Only the {len(read)} stages with most 4XX were checked, and not {names}."
         yield refusals.unjudged(present, unread[0], why, is_minor=True)
-
-
-def _is_suspect(load: Load) -> bool:
-    return load.refused >= _LEAST_RATE and load.refused_share >= _LEAST_SHARE
