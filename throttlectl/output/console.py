@@ -80,11 +80,15 @@ class Console:
                 _emit(stream, tables.plain_table(block))
 
 
+def wrapped(prose: str, columns: int) -> str:
+    width = min(_WIDEST_PROSE, columns)
+    return textwrap.fill(prose, width, break_long_words=False, break_on_hyphens=False)
+
+
 def _print_note(stream: TextIO, note: Note) -> None:
     text = printable(note.text)
     if stream.isatty():
-        width = min(_WIDEST_PROSE, shutil.get_terminal_size().columns)
-        text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+        text = wrapped(text, shutil.get_terminal_size().columns)
     _emit(stream, _paint(stream, text, note.tone))
     for command in note.commands:
         # A command is never wrapped, so that it can be copied whole.

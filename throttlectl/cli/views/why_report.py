@@ -1,6 +1,8 @@
 """`why`'s answer, on a screen and as JSON. The verdict comes last, beside the prompt."""
 
+import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from throttlectl.aws.access_logs import Refusal
@@ -15,11 +17,10 @@ from throttlectl.findings.why.layer import LATELY, Figures, Layer, NextStep, Sta
 from throttlectl.findings.why.log_sample import LogSample
 from throttlectl.findings.why.verdict import Verdict
 from throttlectl.output.blocks import Block, Cell, Format, Table, Value
+from throttlectl.output.height import height
 
-_MOST_METHODS = 6
-_MOST_LOG_ROWS = 3
+_MOST_SENDERS_SHOWN = 3
 _MOST_SENDERS = 20
-_MOST_REMEDIES = 3
 _LONGEST_SUBJECT = 15
 _STATES: dict[State, tuple[str, Tone]] = {
     State.REFUSING: ("REFUSING", "bad"),
@@ -38,30 +39,68 @@ _REFUSALS = {
 _UNASKED = {"key": "--key", "shedder": "--table", "tenant": "--tenant"}
 
 
+@dataclass(frozen=True)
+class _Room:
+    """How many of each are shown. None is all."""
+
+    methods: int | None = None
+    log_rows: int | None = None
+    remedies: int | None = None
+
+
+# From the most that a screen shows, to the least.
+_ROOMS = (
+    _Room(methods=6, log_rows=3, remedies=3),
+    _Room(methods=6, log_rows=3, remedies=2),
+    _Room(methods=3, log_rows=3, remedies=2),
+    _Room(methods=3, log_rows=3, remedies=1),
+    _Room(methods=2, log_rows=2, remedies=1),
+    _Room(methods=1, log_rows=1, remedies=1),
+)
+
+
 def show_answer(run: Run, answer: Answer) -> None:
-    worst, is_screen = answer.paths[0], run.console.format is Format.TABLE
+    if run.console.format is Format.TABLE:
+        blocks = _screenful(run, answer)
+    else:
+        blocks = _blocks(answer, _Room(), is_screen=False)
+    run.show(_document(answer, run.aws.region), *blocks)
+    errors = {str(layer.error): layer.error for path in answer.paths for layer in path.layers}
+    run.could_not_read(*answer.problems, *filter(None, errors.values()))
+
+
+def _screenful(run: Run, answer: Answer) -> list[Block]:
+    """The fullest form that leaves the account's line on the terminal, and a line for the prompt.
+
+    If no form fits, nothing is gained by cutting.
+    """
+    forms = [_blocks(answer, room, is_screen=True) for room in _ROOMS]
+    if run.console.is_one_screen:
+        columns, lines = shutil.get_terminal_size()
+        for blocks in forms:
+            if height([run.aws.describe(), *blocks], columns) < lines:
+                return blocks
+    return forms[0]
+
+
+def _blocks(answer: Answer, room: _Room, is_screen: bool) -> list[Block]:
+    worst, verdict = answer.paths[0], answer.verdict
     blocks: list[Block] = [Note(f"{answer.title}, {LATELY}", tone="strong")]
     if len(answer.paths) == 1:
         blocks += [_layer_table(worst, is_screen)] if worst.layers else []
     else:
-        shown = answer.paths[:_MOST_METHODS] if is_screen else answer.paths
+        shown = answer.paths[: room.methods]
         blocks.append(_method_table(shown))
         if rest := answer.paths[len(shown) :]:
             refused = sum(bool(path.verdict.throttling) for path in rest)
             text = f"And {len(rest):,} more, {refused or 'none'} refused. -o tsv lists them all."
             blocks.append(Note(text, tone="quiet"))
     if answer.log:
-        blocks += ["", *_log_blocks(answer, answer.log, _MOST_LOG_ROWS if is_screen else None)]
-    verdict = answer.verdict
+        blocks += ["", *_log_blocks(answer, answer.log, room.log_rows)]
     blocks += ["", _headline(verdict, _message(answer)), *_evidence(answer)]
-    # A table of methods leaves less of the screen for them.
-    most_steps = _MOST_REMEDIES if len(answer.paths) == 1 else _MOST_REMEDIES - 1
-    steps = verdict.remedies[:most_steps] if is_screen else verdict.remedies
-    if steps:
+    if steps := verdict.remedies[: room.remedies]:
         blocks += ["", *map(_note, steps)]
-    run.show(_document(answer, run.aws.region), *blocks)
-    errors = {str(layer.error): layer.error for path in answer.paths for layer in path.layers}
-    run.could_not_read(*answer.problems, *filter(None, errors.values()))
+    return blocks
 
 
 def _note(step: NextStep) -> Note:
@@ -152,7 +191,7 @@ def _log_blocks(answer: Answer, log: LogSample, most: int | None) -> list[Block]
     blocks: list[Block] = [table]
     top = [
         f"{row['key'] or row['key_id'] or row['address']} ({percent(row['share'])})"
-        for row in _sender_rows(answer, log)[:_MOST_LOG_ROWS]
+        for row in _sender_rows(answer, log)[:_MOST_SENDERS_SHOWN]
     ]
     if top:
         blocks.append(Note(f"Refused most: {listing(top)}."))
