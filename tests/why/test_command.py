@@ -1,12 +1,16 @@
 """The command on the sample incident: its screen, its JSON, its cost and its mistakes."""
 
+import json
 import shlex
+import time
+from pathlib import Path
 
 import pexpect
 import pyte
 import pytest
 
 from tests.driver import THROTTLECTL, suggestions
+from tests.tenants.tables import Table
 from throttlectl.sandbox import api_builder
 
 FULLEST = (
@@ -15,7 +19,10 @@ FULLEST = (
 PATH = ["key", "quota", "plan", "method", "account", "function", "pool", "shedder", "tenant"]
 
 
-@pytest.mark.parametrize("line", ["why shop prod", "why shop prod --method 'GET /search'", FULLEST])
+@pytest.mark.parametrize(
+    "line",
+    ["why shop prod", "why shop prod --logs", "why shop prod --method 'GET /search'", FULLEST],
+)
 def test_it_fits_80_by_24(cli, incident, line):
     screen = pyte.Screen(80, 24)
     environment = cli.environment | {"TERM": "xterm", "COLUMNS": "80"}
@@ -25,8 +32,10 @@ def test_it_fits_80_by_24(cli, incident, line):
     lines = [text.rstrip() for text in screen.display]
     assert child.exitstatus == 0
     assert lines[0].startswith("account 123456789012, us-east-1")
-    assert all(text.endswith(("STATE", "ok", "REFUSING")) for text in lines[2 : lines.index("")])
-    assert lines[lines.index("") + 1].startswith("Measured cause: ")
+    table = [text for text in lines[2 : lines.index("")] if not text.startswith("And ")]
+    assert all(text.endswith(("STATE", "ok", "REFUSING")) for text in table)
+    assert any(text.startswith("Measured cause: ") for text in lines)
+    assert any(text.startswith("  throttlectl ") for text in lines)
 
 
 def test_json_has_every_layer_in_the_requests_order(cli, incident):
@@ -111,3 +120,30 @@ def test_a_key_that_was_moved_to_a_slow_plan_says_so(cli, incident):
     verdict = cli("why shop prod --key globex --logs -o json").json["verdict"]
     assert verdict["layer"] == "plan"
     assert "ran `key move`" in verdict["evidence"][-1]
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        "shop prod",
+        "shop:prod --key acme --logs",
+        "storefront '$default'",
+        "--function order-worker",
+    ],
+)
+def test_a_role_made_for_the_first_release_is_enough(cli, incident, about):
+    policy = Path(__file__).parent.parent / "stored/0.1/iam-policy-read-only.json"
+    expected = cli(f"why {about} -o json").json["verdict"]["layer"]
+    incident.faults.policy = json.loads(policy.read_text())
+    assert cli(f"why {about} -o json", exits=0).json["verdict"]["layer"] == expected
+
+
+@pytest.mark.parametrize("tokens", [0, 3000])
+def test_what_was_assumed_about_a_tenants_counter_is_said(cli, sandbox, tokens):
+    Table(sandbox, "buckets", "id").put(id="U", milli=tokens, size=5000, at=int(time.time()) - 31)
+    layout = {"type": "token-bucket", "key": {"id": "{tenant}"}, "count": "milli", "scale": 1000}
+    table = {"window": "1h", "layout": layout | {"limit": "size", "last_refill": "at"}}
+    Path("throttlectl.yaml").write_text(json.dumps({"tenants": {"tables": {"buckets": table}}}))
+    is_assumed = "limit_scale" in cli("tenant show U").text
+    assert is_assumed or tokens
+    assert ("limit_scale" in cli("why --tenant U").out) == is_assumed

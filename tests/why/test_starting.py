@@ -8,7 +8,7 @@ import pytest
 from tests.findings.scenes import alarm
 from tests.why.scene import METHOD
 from throttlectl.common.errors import UsageError
-from throttlectl.findings.why.alarm_message import alarm_in_message
+from throttlectl.findings.why.alarm_message import PagedAlarm, alarm_in_message
 from throttlectl.sandbox import api_builder
 
 NAME = "prod: orders throttled"
@@ -46,7 +46,7 @@ def subject(scene, *words):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_alarm_is_found_in_any_wrapping(message, encoding):
     text = json.dumps(message, indent=2).replace("\n", "\r\n")
-    assert alarm_in_message(text.encode(encoding)) == ARN
+    assert alarm_in_message(text.encode(encoding)) == PagedAlarm(NAME, "us-east-1", "123456789012")
 
 
 @pytest.mark.parametrize(

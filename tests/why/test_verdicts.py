@@ -242,3 +242,48 @@ def test_idle_provisioned_concurrency_that_holds_the_pool_is_named(scene):
     assert "warm:live (900 provisioned)" in scene.verdict["evidence"][0]
     assert scene.verdict["commands"][0].startswith("throttlectl concurrency provision warm:live ")
     assert not any("kill" in command for command in scene.verdict["commands"])
+
+
+def test_a_flood_from_three_addresses_gets_no_higher_limit(scene):
+    scene.api(default=(5, 10), log_group=LOG_GROUP)
+    send(scene, *(client(30, source=f"198.51.100.{n}") for n in range(3)))
+    assert scene.ask(about=STAGE) == ("stage", "measured")
+    assert not raises_a_limit(scene)
+    assert all(f"198.51.100.{n}" in " ".join(scene.verdict["evidence"]) for n in range(3))
+
+
+def test_a_flood_on_a_plan_with_no_log_gets_no_higher_plan(scene):
+    scene.keyed((2, 4)).plans.key("acme", scene.plan)
+    send(scene, client(200, key="acme"))
+    assert scene.ask("--key", "acme") == ("plan", "likely")
+    assert not raises_a_limit(scene)
+
+
+def test_a_flood_that_reaches_the_function_gets_no_higher_cap(scene):
+    scene.api(1, ALONE, log_group=LOG_GROUP)
+    send(scene, client(200, source=ATTACKER))
+    assert scene.ask("--logs") == ("function", "measured")
+    [command] = scene.verdict["commands"]
+    assert f"--addresses {ATTACKER}/32" in command
+
+
+def test_a_log_that_was_not_asked_for_is_not_waited_for(scene, monkeypatch):
+    scene.api(methods=ALONE, default=(100, 200), log_group=LOG_GROUP)
+    send(scene, client(2000, source=ATTACKER))
+    scene.sandbox.faults.inject("hang", "FilterLogEvents")
+    monkeypatch.setattr("throttlectl.findings.why.answer._UNASKED_LOG_SECONDS", 0.1)
+    assert scene.ask(about=STAGE, exits=0) == ("stage", "likely")
+    assert "--logs waits longer" in scene.answer["remarks"][0]
+    assert not raises_a_limit(scene)
+
+
+def test_a_log_that_was_not_asked_for_leaks_no_keys_value(scene):
+    secret = "s3cr3tvalue0123456789abcdef"
+    format_ = "$context.status $context.identity.apiKeyId $context.identity.sourceIp "
+    format_ += "$context.httpMethod $context.resourcePath $context.identity.apiKey"
+    scene.api(methods=ALONE, log_group=LOG_GROUP, log_format=format_).replies(600, client=500)
+    line = f"429 {secret} {secret} POST /{secret} {secret}"
+    api_builder.log_lines(scene.sandbox, LOG_GROUP, {line: 60, secret: 5})
+    assert scene.cli(f"why {STAGE} -o json").json["logs"]["refusals"]
+    for output in ("json", "table", "tsv"):
+        assert secret not in scene.cli(f"why {STAGE} -o {output}").text

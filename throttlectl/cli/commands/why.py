@@ -1,5 +1,6 @@
 """`why`."""
 
+import os
 import re
 import sys
 from functools import cache
@@ -19,12 +20,15 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from throttlectl.account.model import Account
+    from throttlectl.findings.why.alarm_message import PagedAlarm
     from throttlectl.findings.why.answer import HandlerQuestion
     from throttlectl.findings.why.subjects import Found
 
 app = new_app()
 
 _SCAN_SECONDS = 10
+# An object, which may be in a list, or in a string as SNS's `Message` is.
+_JSON_START = re.compile(r'[\s\ufeff\["]*\{')
 
 
 @command(
@@ -104,12 +108,12 @@ def why(
     show_answer(run, answer)
 
 
-def _alarm_in(thing: str) -> str | None:
+def _alarm_in(thing: str) -> "PagedAlarm | None":
     """The alarm that a message names, if `thing` is JSON, or stands for standard input."""
     from throttlectl.findings.why.alarm_message import MOST_BYTES, alarm_in_message
 
     if thing != "-":
-        return alarm_in_message(thing) if re.match(r"\s*(\[\s*)?\{", thing) else None
+        return alarm_in_message(os.fsencode(thing)) if _JSON_START.match(thing) else None
     if sys.stdin is None:
         raise UsageError("Standard input is closed. Pipe in an alarm's JSON, or give its name.")
     if sys.stdin.isatty():
@@ -122,7 +126,7 @@ def _find(
     thing: str | None,
     stage: str | None,
     function: str | None,
-    alarm: str | None,
+    alarm: "PagedAlarm | None",
     wants_stage: bool,
 ) -> "Found":
     from throttlectl.findings.why import subjects

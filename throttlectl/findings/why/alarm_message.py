@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from throttlectl.common.errors import UsageError
 from throttlectl.common.text import listing
@@ -14,22 +15,28 @@ _WRAPPERS = (
     *("Records", "Messages", "Sns", "Message", "body", "Body", "detail", "alarmData"),
     *("MetricAlarms", "CompositeAlarms"),
 )
-_ARN = re.compile(r"arn:[a-z-]+:cloudwatch:[a-z0-9-]+:\d{12}:alarm:(.+)")
-_SUBJECT_LINE = re.compile(r'(?:ALARM|OK|INSUFFICIENT_DATA): "(.+)" in .+')
+_ARN = re.compile(r"arn:[a-z-]+:cloudwatch:([a-z0-9-]+):(\d{12}):alarm:(.+)")
+_SUBJECT_LINE = re.compile(r'(?:ALARM|OK|INSUFFICIENT_DATA): "(.+)" in (.+)')
 
 
-def is_alarm_arn(text: str) -> bool:
-    return bool(_ARN.fullmatch(text))
+@dataclass(frozen=True)
+class PagedAlarm:
+    name: str
+    region: str | None = None
+    """As the page has it: "eu-west-1" or "EU (Ireland)". None if it does not say."""
+    account: str | None = None
 
 
-def alarm_name(text: str) -> str:
+def parse_alarm(text: str) -> PagedAlarm:
     """From its ARN, the subject line of its email, or the name itself."""
-    match = _ARN.fullmatch(text) or _SUBJECT_LINE.fullmatch(text)
-    return match[1] if match else text
+    if arn := _ARN.fullmatch(text):
+        return PagedAlarm(arn[3], region=arn[1], account=arn[2])
+    if subject := _SUBJECT_LINE.fullmatch(text):
+        return PagedAlarm(subject[1], region=subject[2])
+    return PagedAlarm(text)
 
 
-def alarm_in_message(message: str | bytes) -> str:
-    """The alarm's ARN or, if the message has none, its name."""
+def alarm_in_message(message: str | bytes) -> PagedAlarm:
     if len(message) > MOST_BYTES:
         raise UsageError("The message is over 1 MB. Give the alarm's name instead.")
     if not message.strip():
@@ -40,16 +47,17 @@ def alarm_in_message(message: str | bytes) -> str:
         raise UsageError(
             f"The message is not JSON: {error}. Paste all of it, or give the alarm's name."
         ) from None
-    alarms = list(dict.fromkeys(_alarms_in(document, _DEEPEST)))
+    alarms = list(dict.fromkeys(_alarms_in(document, _DEEPEST, {})))
     if not alarms:
         raise UsageError("That JSON names no CloudWatch alarm. Give the alarm's name instead.")
     if len(alarms) > 1:
-        names = listing(map(alarm_name, alarms), most=10)
+        names = listing((alarm.name for alarm in alarms), most=10)
         raise UsageError(f"That JSON holds several alarms: {names}. Give one's name.")
     return alarms[0]
 
 
-def _alarms_in(value: object, depth: int) -> Iterator[str]:
+def _alarms_in(value: object, depth: int, around: Mapping[str, object]) -> Iterator[PagedAlarm]:
+    """`around` is the object that holds `value`. EventBridge gives the alarm's place there."""
     if depth == 0:
         return
     if isinstance(value, str):
@@ -57,18 +65,25 @@ def _alarms_in(value: object, depth: int) -> Iterator[str]:
             inner = json.loads(value, strict=False)
         except (ValueError, RecursionError):
             return
-        yield from _alarms_in(inner, depth - 1)
+        yield from _alarms_in(inner, depth - 1, around)
     elif isinstance(value, list):
         for item in value:
-            yield from _alarms_in(item, depth - 1)
+            yield from _alarms_in(item, depth - 1, around)
     elif isinstance(value, dict):
         resources = value.get("resources")
         arns = [value.get("AlarmArn"), value.get("alarmArn")]
         arns += resources if isinstance(resources, list) else []
         name = value.get("AlarmName") or value.get("alarmName")
-        if found := [arn for arn in arns if isinstance(arn, str) and is_alarm_arn(arn)]:
-            yield from found
+        if found := [arn for arn in arns if isinstance(arn, str) and _ARN.fullmatch(arn)]:
+            yield from map(parse_alarm, found)
         elif isinstance(name, str):
-            yield name
+            region = value.get("Region") or around.get("region")
+            account = value.get("AWSAccountId") or around.get("account") or around.get("accountId")
+            yield PagedAlarm(name, _text(region), _text(account))
         else:
-            yield from _alarms_in([value[key] for key in _WRAPPERS if key in value], depth - 1)
+            wrapped = [value[key] for key in _WRAPPERS if key in value]
+            yield from _alarms_in(wrapped, depth - 1, value)
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None

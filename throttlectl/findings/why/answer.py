@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from throttlectl.findings.finding import Finding
 from throttlectl.findings.shedders import shedders_of
 from throttlectl.findings.why.backend import backend_layers, handler_layers_in_view, local_function
 from throttlectl.findings.why.clients import Client, StagePlans, read_client
+from throttlectl.findings.why.floods import with_flood_held_back
 from throttlectl.findings.why.front_layers import (
     authorizer_layers,
     waf_layers,
@@ -49,6 +50,7 @@ from throttlectl.limits.stages.view import MethodLimit, StageView
 from throttlectl.limits.tenants.reader import Survey
 
 _MOST_KEYS_NAMED = 10
+_UNASKED_LOG_SECONDS = 12
 _FLOOD_SHARE = 0.5
 """With this share of 4XX, no advice is safe without knowing who sends the requests."""
 
@@ -94,14 +96,25 @@ class Answer:
     remarks: Sequence[str] = ()
     finding: Finding | None = None
     """The worst that `status` has: on the function asked about, or else on anything."""
+    loop: Finding | None = None
+    """The finding that this path's function is in a loop."""
 
     @property
     def verdict(self) -> Verdict:
         """A finding that is no throttle, such as a runaway, must not end in an all-clear."""
         on_path, finding = self.paths[0].verdict, self.finding
+        if self.loop and on_path.layer == "function":
+            # The cap is all that holds the loop back, so a higher one is never advised.
+            evidence = [self.loop.evidence, *on_path.evidence]
+            return replace(on_path, evidence=evidence, remedies=self.loop.remedies)
         if finding is None or on_path.throttling:
             return on_path
-        return Verdict(None, None, "measured", finding.evidence, (), finding.remedies)
+        unknown = [
+            f"Also, {layer.message}"
+            for layer in self.paths[0].layers
+            if layer.name == "errors" and layer.state is State.UNKNOWN
+        ]
+        return Verdict(None, None, "measured", finding.evidence, unknown, finding.remedies)
 
 
 def why_function(account: Account, typed: str, handler: HandlerQuestion) -> Answer:
@@ -155,9 +168,9 @@ def why_stage(
         spawn(attempt, list_authorizers, aws, view.stage) if has_authorizers else None
     )
     traffic = attempt(read_traffic, account, view, methods, now)
+    sampled = reading_log.result() if reading_log else None
     if not logs and _refuses_most(traffic) and not log_obstacle(view):
-        reading_log = spawn(attempt, read_log_sample, aws, view, now)
-    sampled = reading_log and reading_log.result()
+        sampled = _unasked_log(aws, view, now)
     log = sampled if isinstance(sampled, LogSample) else None
     if log:
         methods = choose_methods(view, method, key is not None, log)
@@ -226,6 +239,14 @@ def why_stage(
     return Answer(title, paths, log, keys, problems, remarks)
 
 
+def _unasked_log(aws: Aws, view: StageView, now: float) -> LogSample | Failure:
+    """The metrics have an answer already, which a slow log must not hold up."""
+    try:
+        return spawn(attempt, read_log_sample, aws, view, now).result(_UNASKED_LOG_SECONDS)
+    except TimeoutError:
+        return Failure(f"It was not read within {_UNASKED_LOG_SECONDS} s. --logs waits longer.")
+
+
 def _refuses_most(traffic: StageTraffic | Failure) -> bool:
     if isinstance(traffic, Failure):
         return False
@@ -271,11 +292,12 @@ def _judge(
         gateway += throttle_layers(route, is_explained)
         if not route.is_unmeasured and any(layer.is_cause for layer in gateway):
             errors_are_claimed = True
+        backend = backend_layers(route, integrations[route.method.name], overview)
         layers = [
             *waf_layers(route),
             *authorizer_layers(route, authorizers[route.method.name], overview),
             *gateway,
-            *backend_layers(route, integrations[route.method.name], overview),
+            *(with_flood_held_back(route, layer) for layer in backend),
             *handler_layers_in_view(route, gateway, *in_handler.layers),
         ]
         judged.append((route, with_origins(route.account, layers, now)))

@@ -67,7 +67,7 @@ def tenant_layer(
         return Layer(
             "tenant", State.UNKNOWN, message, tenant, _figures(unknown[0]), remedies=[advice]
         )
-    doubts = list(survey.doubts)
+    doubts = [*survey.doubts, *survey.assumptions]
     if not survey.counters:
         hint = "" if tenant in survey.tenants else did_you_mean(tenant, survey.tenants)
         doubts.append(f"{survey.layout.table.name} has no current counter for {tenant}.{hint}")
@@ -107,7 +107,7 @@ def _at_limit(
         counter.tenant,
         _figures(counter),
         share=len(refusing) / len(survey.counters),
-        evidence=evidence,
+        evidence=[*evidence, *survey.assumptions],
         remedies=[remedy],
         settings=[{"table": survey.layout.table.name, "tenant": counter.tenant}],
         is_shut=is_blocked,

@@ -7,7 +7,7 @@ from typing import Literal
 
 from throttlectl.aws.access_logs import Refusal, Request
 
-_FLOOD_SHARE = 0.8
+FLOOD_SHARE = 0.8
 _FEWEST_REFUSALS = 20
 
 
@@ -22,7 +22,7 @@ class Sender:
 
     @property
     def is_flooding(self) -> bool:
-        return self.share >= _FLOOD_SHARE and self.refused >= _FEWEST_REFUSALS
+        return self.share >= FLOOD_SHARE and self.refused >= _FEWEST_REFUSALS
 
 
 def rank_senders(

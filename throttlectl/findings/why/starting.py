@@ -1,5 +1,6 @@
 """Answer a question that may name no path: only a key, only a tenant, or nothing at all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from throttlectl.account.model import Account
@@ -10,6 +11,8 @@ from throttlectl.common.text import listing
 from throttlectl.findings.current import findings_now
 from throttlectl.findings.finding import Finding, Remedy
 from throttlectl.findings.present import Present, read_present
+from throttlectl.findings.rules.backlogs_judging import subject_of_lag
+from throttlectl.findings.why.alarm_message import PagedAlarm
 from throttlectl.findings.why.answer import (
     Answer,
     HandlerQuestion,
@@ -77,21 +80,31 @@ def _why_subject(account: Account, subject: Subject, question: Question) -> Answ
 
 
 def _with_its_finding(account: Account, answer: Answer) -> Answer:
-    """A function that nothing throttles may still be surging, looping or dropping events."""
-    if answer.verdict.throttling:
+    """A function may be surging, looping or dropping events, at its own cap or below it."""
+    if answer.verdict.throttling and answer.verdict.layer != "function":
         return answer
     present = attempt(read_present, account)
     if isinstance(present, Failure):
         return replace(answer, problems=[*answer.problems, present])
-    its_own = (
+    its_own = [
         finding
         for finding in findings_now(present)
         if finding.subject == answer.paths[0].name
         and finding.severity != "info"
         and finding.rule != "alarm-firing"
+    ]
+    finding = its_own[0] if its_own else None
+    return replace(
+        answer,
+        finding=finding,
+        loop=_loop_of(answer, its_own),
+        problems=[*answer.problems, *present.unread],
     )
-    finding = next(its_own, None)
-    return replace(answer, finding=finding, problems=[*answer.problems, *present.unread])
+
+
+def _loop_of(answer: Answer, findings: Sequence[Finding]) -> Finding | None:
+    loops = (finding for finding in findings if finding.rule == "recursive-loop")
+    return next((loop for loop in loops if loop.subject == answer.paths[0].name), None)
 
 
 def _why_key(account: Account, typed: str, question: Question) -> Answer:
@@ -116,7 +129,11 @@ def _why_key(account: Account, typed: str, question: Question) -> Answer:
     if unread := stages[_MOST_STAGES:]:
         names = listing(f"{stage.api}:{stage.stage}" for stage in unread)
         problems.append(Failure(f"The key's other stages were not checked: {names}. Name one."))
-    return replace(worst, remarks=remarks, problems=[*worst.problems, *problems])
+    paths = list(worst.paths)
+    if problems and worst.verdict.throttling is False:
+        unchecked = Layer("errors", State.UNKNOWN, "not all of the key's stages were checked.")
+        paths[0] = replace(paths[0], layers=[*paths[0].layers, unchecked])
+    return replace(worst, paths=paths, remarks=remarks, problems=[*worst.problems, *problems])
 
 
 def _why_tenant(account: Account, handler: HandlerQuestion) -> Answer:
@@ -148,6 +165,7 @@ def _why_worst(account: Account, question: Question) -> Answer:
     return replace(
         answer,
         finding=worst,
+        loop=_loop_of(answer, findings),
         remarks=[*answer.remarks, f"This is {which} in `status`: {worst.rule}."],
         problems=[*answer.problems, *problems],
     )
@@ -162,12 +180,15 @@ def _unread(present: Present) -> list[Failure]:
 def _subject_of(present: Present, finding: Finding) -> Subject | None:
     overview = present.overview
     if finding.rule == "alarm-firing":
-        found = attempt(subject_of_alarm, present.account, finding.subject)
+        found = attempt(subject_of_alarm, present.account, PagedAlarm(finding.subject))
         return None if isinstance(found, Failure) else found.subject
     if finding.rule == "pool-claimed":
         victims = [each for each in overview.starved if each is not overview.culprit]
         starved = victims or overview.starved
         return FunctionSubject(starved[0].name) if starved else None
+    if finding.rule == "trigger-behind":
+        behind = (lag for lag in present.backlogs.lags if subject_of_lag(lag) == finding.subject)
+        return next((FunctionSubject(lag.function) for lag in behind), None)
     if finding.rule.startswith("stage-"):
         api, _, stage = finding.subject.rpartition(":")
         return StageSubject(api, stage)

@@ -9,13 +9,14 @@ from throttlectl.account.model import Account
 from throttlectl.aws.alarms import Alarm, list_alarms
 from throttlectl.aws.apis import Api, Kind
 from throttlectl.aws.metrics import Metric
+from throttlectl.aws.region_names import region_named
 from throttlectl.aws.session import Aws
 from throttlectl.common.errors import Failure, NotFound, Refused, UsageError
 from throttlectl.common.parallel import attempt, spawn
 from throttlectl.common.text import did_you_mean
 from throttlectl.findings.finding import Remedy
-from throttlectl.findings.why.alarm_message import alarm_name, is_alarm_arn
-from throttlectl.limits.stages.names import find_api, stage_in_arn
+from throttlectl.findings.why.alarm_message import PagedAlarm, parse_alarm
+from throttlectl.limits.stages.names import find_api, find_stage, stage_in_arn
 
 _INVOKE_URL = re.compile(
     r"(?:(?:https?|wss)://)?(?P<api>[a-z0-9]{10})(?:-vpce-\w+)?\.execute-api\."
@@ -71,8 +72,8 @@ def find_subject(account: Account, typed: str, wants_stage: bool) -> Found:
             "That is not an invoke URL, such as https://ID.execute-api.REGION.amazonaws.com/prod. "
             "For a custom domain or a function's URL, give the API's or the function's name."
         )
-    if is_alarm_arn(text):
-        return subject_of_alarm(account, text)
+    if (alarm := parse_alarm(text)).region:  # An alarm's ARN, or the subject line of its email.
+        return subject_of_alarm(account, alarm)
     if re.match(r"arn:[a-z-]+:lambda:|\d{12}:function:", text):
         return Found(FunctionSubject(parse_function(account.aws, text).name))
     if text.startswith("arn:"):
@@ -82,10 +83,17 @@ def find_subject(account: Account, typed: str, wants_stage: bool) -> Found:
     return _by_name(account, text, wants_stage)
 
 
-def subject_of_alarm(account: Account, name_or_arn: str) -> Found:
-    if is_alarm_arn(name_or_arn):
-        account.aws.check_arn(name_or_arn)
-    name = alarm_name(name_or_arn)
+def subject_of_alarm(account: Account, paged: PagedAlarm) -> Found:
+    aws, name = account.aws, paged.name
+    # A team's alarms often have the same names in every region and account.
+    region = region_named(paged.region) if paged.region else None
+    if region and region != aws.region:
+        raise Refused(f"The alarm {name} is in {region}, not {aws.region}. Add --region {region}.")
+    if paged.account and paged.account != aws.require_account():
+        raise Refused(
+            f"The alarm {name} is in account {paged.account}, but these credentials are for "
+            f"{aws.account}. Choose the right --profile."
+        )
     if not (alarms := _alarms_named(account, [name])):
         raise NotFound(f"There is no alarm {name} in {account.aws.describe()}. Check the region.")
     return _about(account, alarms[0])
@@ -101,11 +109,16 @@ def _about(account: Account, alarm: Alarm) -> Found:
 
 def _by_name(account: Account, text: str, wants_stage: bool) -> Found:
     api_name, _, stage = text.rpartition(":")
-    reading_alarms = spawn(attempt, _alarms_named, account, [alarm_name(text)])
+    reading_alarms = spawn(attempt, _alarms_named, account, [text])
     reading_function = None if wants_stage else spawn(attempt, _function_named, account, text)
     api = attempt(find_api, account, api_name or text)
+    no_such_stage = None
     if isinstance(api, Api) and api_name and stage:
-        return Found(StageSubject(api_name, stage))
+        outcome = attempt(find_stage, account, api, stage)
+        if not isinstance(outcome, NotFound):
+            return Found(StageSubject(api_name, stage))
+        # It may yet be an alarm, such as "shop: 5XX", or a function's alias.
+        api = no_such_stage = outcome
     if isinstance(api, UsageError):  # Several APIs have that name.
         raise api
     subjects: list[Subject] = []
@@ -129,6 +142,8 @@ def _by_name(account: Account, text: str, wants_stage: bool) -> Found:
         subjects += _watched_by(account, alarms[0], _DEEPEST_COMPOSITE)
     if subjects:
         return Found(_only(account, text, subjects), remarks)
+    if no_such_stage:
+        raise no_such_stage
     if failures:
         raise next(iter(failures.values()))
     raise _nothing_named(account, text, wants_stage)
@@ -203,7 +218,7 @@ def _watched_by(account: Account, alarm: Alarm, depth: int) -> list[Subject]:
         )
     subjects = [each for metric in alarm.metrics for each in _measured_by(account, metric)]
     if alarm.rule and depth:
-        parts = _alarms_named(account, [alarm_name(n) for n in _IN_RULE.findall(alarm.rule)])
+        parts = _alarms_named(account, [parse_alarm(n).name for n in _IN_RULE.findall(alarm.rule)])
         for part in [part for part in parts if part.is_firing] or parts:
             subjects += _watched_by(account, part, depth - 1)
     return subjects
