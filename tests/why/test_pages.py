@@ -30,6 +30,7 @@ def event(account="123456789012", region="us-east-1"):
     [
         (f'ALARM: "{NAME}" in EU (Ireland)', "--region eu-west-1"),
         (sns(region="Asia Pacific (Tokyo)"), "--region ap-northeast-1"),
+        (sns(region="US\xa0West\xa0(N.\xa0California)"), "--region us-west-1"),
         (sns(account="999999999999"), "account 999999999999"),
         (event(region="us-west-2"), "--region us-west-2"),
         (event(account="999999999999"), "account 999999999999"),

@@ -20,4 +20,4 @@ def region_named(text: str) -> str | None:
 
 def _place(name: str) -> str:
     """AWS writes both "EU (Ireland)" and "Europe (Ireland)", so only the end is compared."""
-    return name.rpartition("(")[2].strip(") ")
+    return "".join(name.rpartition("(")[2].split()).removesuffix(")")
