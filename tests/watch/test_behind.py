@@ -81,6 +81,8 @@ def test_status_leads_to_a_backlog_that_is_no_finding(cli, sandbox):
     document = cli("status -o json").json
     assert document["findings"] == []
     assert document["next"]["command"].startswith("throttlectl concurrency show consumer ")
+    sandbox.client("lambda").delete_function(FunctionName="consumer")
+    assert "consumer" not in cli("status -o json").json["next"]["command"]
 
 
 def test_a_queue_that_has_been_paused_for_most_of_its_life(cli, sandbox):

@@ -180,3 +180,11 @@ def test_metrics_that_have_stopped_arriving_are_flagged(cli, sandbox):
     assert "NOT CURRENT" in line_with(cli("tail --once").out, "Data")
     publish(sandbox, "Throttles", {"api": [9]}, ending_minutes_ago=3)
     assert "NOT CURRENT" not in cli("tail --once").out
+
+
+def test_a_calm_table_says_that_it_does_not_watch_apis(cli, sandbox):
+    sandbox.build.function("api")
+    publish(sandbox, "Throttles", {"api": [0]})
+    assert "APIs are not watched here" in cli("tail --once").out
+    publish(sandbox, "Throttles", {"api": [9]})
+    assert "APIs are not watched here" not in cli("tail --once").out

@@ -34,7 +34,8 @@ def advise(present: Present, findings: Sequence[Finding]) -> Remedy:
         state = "Nothing is throttling." if has_data else "Lambda has no recent data here."
         purpose = f"{state} Undo or keep the open change."
         return Remedy.of(aws, purpose, "history", present.changes[-1].id)
-    if behind := present.backlogs.behind:
+    deleted = {function.name for function in overview.functions if function.gone}
+    if behind := [name for name in present.backlogs.behind if name not in deleted]:
         purpose = f"Work is waiting for {behind[0]}. See where, and whether anything reads it."
         return Remedy.of(aws, purpose, "concurrency show", behind[0])
     if not has_data:

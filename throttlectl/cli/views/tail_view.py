@@ -240,6 +240,11 @@ def _warnings(frame: Frame, width: int | None, live: bool) -> list[Line]:
     notes += [(text, "warning") for text in remainder_words(frame) + unchecked_backlogs(frame)]
     if frame.backlogs is None:
         notes.append(("Backlogs are still being read.", "quiet"))
+    # A calm table must not pass for a calm account while an API is refusing requests.
+    if not (troubles or frame.totals.has(THROTTLES) or frame.stages or frame.named):
+        notes.append(
+            ("APIs are not watched here: `status` checks them, and --api adds one.", "quiet")
+        )
     shown = {row.name for row in frame.rows}
     if unseen := [name for name in frame.stopped if name not in shown]:
         notes.append((f"Also stopped: {listing(unseen, 3)}.", "bad"))

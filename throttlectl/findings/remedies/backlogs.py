@@ -125,7 +125,7 @@ def _raise_ceiling(
         free = overview.pool.unreserved - now if overview.pool_free is None else overview.pool_free
         room = int(free / 2)  # The other half is for the functions that share the pool.
 
-    purpose = f"If what {name} calls can take more,"
+    purpose = f"If the services that {name} calls can take more,"
     wanted = now + min(now, room)
     if bottleneck.cause is Cause.MAXIMUM and wanted > now:
         source = _source_option(trigger, siblings)

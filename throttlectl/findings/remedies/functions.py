@@ -39,7 +39,7 @@ def for_function_at_cap(
 
     # A cap hides how much is wanted, and a small step would soon be full again.
     wanted = max(2 * cap, round_up(MARGIN * (function.needed or 0)), least)
-    purpose = f"If what {name} calls can take more, raise its cap."
+    purpose = f"If the services that {name} calls can take more, raise its cap."
     if pool:
         idle = pool.unreserved if overview.pool_free is None else overview.pool_free
         spare = min(pool.reservable, int(max(idle, _ALWAYS_SPARE * pool.unreserved)))
