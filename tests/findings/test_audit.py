@@ -311,3 +311,11 @@ def test_the_playbooks_crontab_line_needs_nothing_from_the_environment(cli, buil
     build.function("worker", 0)
     code, mail = cron()
     assert (code, "worker is stopped" in mail) == (4, True)
+
+
+def test_a_slow_list_of_pipes_is_waited_for(cli, sandbox, monkeypatch):
+    monkeypatch.setattr("throttlectl.account.own_triggers.LOOKUP_SECONDS", 0)
+    sandbox.build.function("f")
+    sandbox.build.pipe("feed", sandbox.build.queue("jobs"), "f")
+    sandbox.faults.inject("hang", "ListPipes", seconds=1)
+    assert "Incomplete" not in cli("audit --fail-on never").err

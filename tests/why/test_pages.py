@@ -68,7 +68,7 @@ def test_a_backlog_is_followed_to_its_trigger(scene):
     assert "trigger set order-worker" in scene.verdict["commands"][0]
 
 
-@pytest.mark.parametrize("about", ["", "orders"])
+@pytest.mark.parametrize("about", ["--function orders", "", "orders"])
 def test_a_loop_at_its_cap_gets_no_higher_cap(scene, about):
     scene.sandbox.build.function("orders", 5)
     for name in ("orders", None):

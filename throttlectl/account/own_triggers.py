@@ -16,14 +16,14 @@ class OwnTriggers:
     """Why the pipes are."""
 
 
-def own_triggers(account: Account, function: str | None) -> OwnTriggers:
+def own_triggers(account: Account, function: str | None, in_a_hurry: bool = False) -> OwnTriggers:
     """Those on the function's aliases and versions too. With no function, the region's.
 
-    Few accounts have pipes, so a slow list of them is waited for only briefly.
+    Few accounts have pipes, so a brake that is `in_a_hurry` waits only briefly for their list.
     """
     listing_pipes = account.pipes()
     mappings = account.triggers().outcome()
-    pipes = listing_pipes.outcome_within(LOOKUP_SECONDS)
+    pipes = listing_pipes.outcome_within(LOOKUP_SECONDS) if in_a_hurry else listing_pipes.outcome()
     found: list[Trigger] = []
     for listed in (mappings, pipes):
         if not isinstance(listed, Failure):

@@ -57,7 +57,9 @@ def explain(account: Account, found: Found, question: Question) -> Answer:
         )
     if found.subject:
         answer = _why_subject(account, found.subject, question)
-        if isinstance(found.subject, FunctionSubject) and found.subject.is_from_page:
+        # A function at its cap may be in a loop, and must then not be offered a higher one.
+        is_at_cap = answer.verdict.throttling and answer.verdict.layer == "function"
+        if isinstance(found.subject, FunctionSubject) and (found.subject.is_from_page or is_at_cap):
             answer = _with_its_finding(account, answer)
     elif question.method is not None:
         raise UsageError("--method needs an API: `why API STAGE --method METHOD`.")

@@ -48,7 +48,7 @@ def guard_steps(account: Account, change_set: ChangeSet, function: str) -> None:
         brake = reduce(Brake.joined_with, brakes)
         if brake.cap is None:
             account.reservation(function)
-        found = own_triggers(account, function)
+        found = own_triggers(account, function, in_a_hurry=True)
         assessment = assess(account, brake, found.triggers)
         if found.failure:
             assessment.doubts.append(found.failure)

@@ -24,10 +24,9 @@ def triggers_of(
 ) -> OwnTriggers:
     """With a qualifier, only those bound to it. `source` is a name, an ARN or a trigger's id."""
     name = function.name if function else None
-    own = own_triggers(account, name)
+    own = own_triggers(account, name, in_a_hurry=function is not None)
     if own.pipes_failure and not any(source is None or t.is_known_as(source) for t in own.triggers):
         # Only a pipe can be what is meant, so there is nothing to go ahead with.
-        account.pipes().outcome()
         own = own_triggers(account, name)
     if own.failure:
         raise own.failure
