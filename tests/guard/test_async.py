@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -95,3 +96,30 @@ def test_a_deadline_inside_the_call_is_a_timeout_however_short(shedder, memory):
 
     asyncio.run(handle())
     assert reported(memory) == [(2000, True)]
+
+
+def test_only_the_request_that_reads_waits_for_a_busy_worker(shedder):
+    async def handle():
+        loop, release = asyncio.get_running_loop(), threading.Event()
+        loop.set_default_executor(ThreadPoolExecutor(1))
+        loop.run_in_executor(None, release.wait)
+        requests = [asyncio.create_task(shedder.admit_async("ann")) for _ in range(10)]
+        await asyncio.sleep(0)
+        waiting = sum(not request.done() for request in requests)
+        release.set()
+        await asyncio.gather(*requests)
+        return waiting
+
+    assert asyncio.run(handle()) == 1
+
+
+def test_a_generator_is_refused_since_calling_it_takes_no_time(shedder):
+    def pages():
+        yield
+
+    async def pages_async():
+        yield
+
+    for generator in (pages, pages_async):
+        with pytest.raises(ValueError, match="is a generator"):
+            shedder.measure()(generator)

@@ -1,5 +1,7 @@
 """The limiter under a flood of refusals, and with a table that keeps failing."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
@@ -39,6 +41,21 @@ def operator(algorithm, table, clock):
 
 def total(lines, metric="Refused"):
     return sum(line.get(metric, 0) for line in lines)
+
+
+def refuse_with(code):
+    def refuse(call):
+        raise AwsError(code, "Not now")
+
+    return refuse
+
+
+def start_a_pause(limiter, sandbox):
+    sandbox.faults.before_call = refuse_with("InternalServerError")
+    for _ in range(3):
+        limiter.consume("initech", "x")
+    sandbox.faults.before_call = None
+    assert limiter.consume("initech", "x").error == "InternalServerError"
 
 
 def test_a_flood_costs_a_write_a_second_and_is_all_counted(make, sandbox, clock, lines):
@@ -160,3 +177,50 @@ def test_one_tenants_row_does_not_turn_off_the_others_limits(make, sandbox, cloc
         assert limiter.consume("acme", "x").error
     sandbox.faults.before_call = None
     assert limiter.consume("globex", "x", 5).remaining == 4
+
+
+def test_a_table_that_throttles_some_writes_still_counts_the_rest(make, sandbox):
+    limiter = make()
+    sandbox.faults.before_call = refuse_with("ProvisionedThroughputExceededException")
+    assert all(limiter.consume("acme", "x").error for _ in range(5))
+    sandbox.faults.before_call = None
+    assert limiter.consume("globex", "x", 5).remaining == 4
+
+
+def test_a_probe_that_finds_a_damaged_row_ends_the_pause(make, table, sandbox, clock):
+    for key in (rows.window_key("acme", "x", int(clock())), rows.bucket_key("acme", "x")):
+        table.put(rows.to_wire({"pk": key, "used": 99, "limit": "many"}))
+    limiter = make()
+    start_a_pause(limiter, sandbox)
+    clock.elapsed = 1
+    assert "is not a number" in limiter.consume("acme", "x").error
+    assert limiter.consume("globex", "x", 5).remaining == 4
+
+
+@pytest.mark.parametrize("tenant", ["", "a" * 3000], ids=["empty", "long"])
+def test_a_bad_name_raises_during_a_pause_too(make, sandbox, tenant):
+    limiter = make()
+    start_a_pause(limiter, sandbox)
+    with pytest.raises(ValueError, match="tenant and operation"):
+        limiter.consume(tenant, "x")
+
+
+def test_repeats_before_a_freeze_are_counted_after_it_at_their_own_time(make, clock, lines):
+    limiter = make()
+    for _ in range(10):
+        limiter.consume("acme", "x", limit=0)
+    clock.elapsed = 900
+    assert limiter.consume("globex", "x").allowed
+    assert total(lines) == 10
+    assert {line["_aws"]["Timestamp"] for line in lines} == {clock.START * 1000}
+
+
+def test_a_flood_from_many_threads_is_exact_and_all_counted(make, clock, lines):
+    seen = []
+    limiter = make(on_decision=seen.append)
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda _: limiter.consume("acme", "x", limit=5), range(505)))
+    assert (len(seen), sum(decision.allowed for decision in seen)) == (505, 5)
+    clock.elapsed = 1
+    limiter.consume("globex", "x")
+    assert total(lines) == 500

@@ -47,9 +47,17 @@ class CountResult:
     blocked: bool
 
 
-def count_in_window(table: GuardTable, quota: TenantQuota, now: float) -> CountResult:
-    start, end = window.window_bounds(now, quota.window_seconds)
-    key = window.window_key(quota.tenant, quota.operation, start)
+def key_of_window(quota: TenantQuota, now: float) -> str:
+    start, _ = window.window_bounds(now, quota.window_seconds)
+    return window.window_key(quota.tenant, quota.operation, start)
+
+
+def key_of_bucket(quota: TenantQuota, now: float) -> str:
+    return bucket.bucket_key(quota.tenant, quota.operation)
+
+
+def count_in_window(table: GuardTable, key: str, quota: TenantQuota, now: float) -> CountResult:
+    _, end = window.window_bounds(now, quota.window_seconds)
     labels = {wire.LIMIT: quota.limit, **window.window_labels(quota.tenant, quota.operation, end)}
     add = _assign(labels) + " ADD #used :amount"
     has_room = "#used < :limit"
@@ -72,12 +80,11 @@ def count_in_window(table: GuardTable, quota: TenantQuota, now: float) -> CountR
     )
 
 
-def count_in_bucket(table: GuardTable, quota: TenantQuota, now: float) -> CountResult:
+def count_in_bucket(table: GuardTable, key: str, quota: TenantQuota, now: float) -> CountResult:
     """Take a token: in one write if less than one has been earned since the last refill, else two.
 
     `now` stays fixed while we try, so a refill by any later caller lets our plain write through.
     """
-    key = bucket.bucket_key(quota.tenant, quota.operation)
     size = quota.limit, quota.window_seconds
     moment = bucket.instant(now)
     # The time to earn one token is rounded down to the millisecond, so none is earned in less.

@@ -45,17 +45,19 @@ class Fleet:
         self._read_at = self._read_due = self._report_due = float("-inf")
         self._wait = MIN_WAIT_SECONDS
         self._read_failed = False
+        self._is_newcomer = True
 
-    def read_is_due(self, now: float) -> bool:
+    def take_turn_to_read(self, now: float) -> bool:
+        """Whether to read now. Requests that come while that read is on its way get no turn."""
         # A thread may have read the clock just before the one that read the table did.
-        return not self._read_at - 1 <= now < self._read_due
+        if self._read_at - 1 <= now < self._read_due:
+            return False
+        self._is_newcomer = abs(now - self._read_at) > MAX_WAIT_SECONDS
+        self._read_at, self._read_due = now, now + self._random.uniform(*shed.REFRESH_SECONDS)
+        return True
 
     def refresh(self, now: float) -> None:
-        """Read the policy and the state if the cached ones are old. A failure keeps them."""
-        if not self.read_is_due(now):
-            return
-        newcomer = abs(now - self._read_at) > MAX_WAIT_SECONDS
-        self._read_at, self._read_due = now, now + self._random.uniform(*shed.REFRESH_SECONDS)
+        """Read the policy and the state. A failure keeps the cached ones."""
         try:
             items = self._table.read(self._policy_key, self._state_key)
             self._adopt_policy(items.get(self._policy_key))
@@ -65,7 +67,7 @@ class Fleet:
             self._read_failed = True
             return
         self._read_failed = False
-        if newcomer and now - self.state.sampled_at < 1:
+        if self._is_newcomer and now - self.state.sampled_at < 1:
             # Others are reporting already, and a surge of newcomers must not all write at once.
             self._wait = MAX_WAIT_SECONDS
             self._report_due = now + self._random.uniform(0, MAX_WAIT_SECONDS)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from .counters import TenantQuota, count_in_bucket, count_in_window
+from .counters import TenantQuota, count_in_bucket, count_in_window, key_of_bucket, key_of_window
 from .decision import Decision, Reason
 from .outage import Breaker
 from .refusals import RecentRefusals, Refusal, SeenBlocks
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 Algorithm = Literal["fixed_window", "token_bucket"]
 
-_ALGORITHMS = {"fixed_window": count_in_window, "token_bucket": count_in_bucket}
+_ALGORITHMS = {
+    "fixed_window": (key_of_window, count_in_window),
+    "token_bucket": (key_of_bucket, count_in_bucket),
+}
 
 
 class Limiter:
@@ -45,7 +48,7 @@ class Limiter:
     ) -> None:
         if algorithm not in _ALGORITHMS:
             raise ValueError(f"algorithm must be {' or '.join(_ALGORITHMS)}; got {algorithm!r}")
-        self._count = _ALGORITHMS[algorithm]
+        self._key_of, self._count = _ALGORITHMS[algorithm]
         self._table = GuardTable(table_name, client)
         self._fail_open = fail_open
         self._on_decision = on_decision
@@ -89,8 +92,10 @@ class Limiter:
 
     def _ask_table(self, quota: TenantQuota, now: float) -> tuple[Decision, float]:
         """The decision, and when a refusal ends."""
+        # Making the key checks the names, and that must happen while the table is failing too.
+        key = self._key_of(quota, now)
         with self._breaker.attempt():
-            count = self._count(self._table, quota, now)
+            count = self._count(self._table, key, quota, now)
         reason: Reason = "within_limit"
         wait = None
         if not count.allowed:

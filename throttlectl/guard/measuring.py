@@ -34,6 +34,12 @@ class Measurement:
             await off_the_loop(write)
 
     def __call__(self, function: Function) -> Function:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise ValueError(
+                f"{function!r} is a generator, so each call would be measured as 0 s; "
+                "put `with shedder.measure():` around the dependency call inside it"
+            )
+
         # Calls may overlap, so each gets a measurement of its own.
         @functools.wraps(function)
         def timed(*args: Any, **options: Any) -> Any:

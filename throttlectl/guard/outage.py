@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from .rows import RowError
 from .table import TableError
 
 FAILURES_IN_A_ROW = 3
@@ -12,6 +13,12 @@ LONGEST_PAUSE_SECONDS = 10.0
 
 # These can be about one row, and one tenant's row must not turn off the limits of the others.
 _ROW_FAULTS = {"ValidationException", "AccessDeniedException", "TransactionConflictException"}
+# A table that throttles says so at once and takes the other writes, which a pause would not count.
+_THROTTLES = {
+    "ProvisionedThroughputExceededException",
+    "RequestLimitExceeded",
+    "ThrottlingException",
+}
 
 
 class Breaker:
@@ -26,18 +33,21 @@ class Breaker:
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Run the block's calls to the table or, during a pause, raise the last failure at once."""
-        self._wait_for_turn()
+        self._raise_if_paused()
         try:
             yield
+        except RowError:
+            self._answered()
+            raise
         except TableError as error:
-            if error.hot_row or error.cause in _ROW_FAULTS:
+            if error.hot_row or error.cause in _ROW_FAULTS | _THROTTLES:
                 self._answered()
             else:
                 self._failed(error.cause)
             raise
         self._answered()
 
-    def _wait_for_turn(self) -> None:
+    def _raise_if_paused(self) -> None:
         with self._lock:
             if self._failures < FAILURES_IN_A_ROW:
                 return

@@ -82,14 +82,15 @@ class Shedder:
         """Decide on one request. `caller` is any stable id: a user, a session, an address."""
         _check_request(caller, priority)
         now = self._clock()
-        self._fleet.refresh(now)
+        if self._fleet.take_turn_to_read(now):
+            self._fleet.refresh(now)
         return self._decide(caller, priority, now)
 
     async def admit_async(self, caller: str, priority: shed.Priority = "normal") -> Admission:
         """`admit` for a coroutine. When the table must be read, a worker thread does it."""
         _check_request(caller, priority)
         now = self._clock()
-        if self._fleet.read_is_due(now):
+        if self._fleet.take_turn_to_read(now):
             await off_the_loop(partial(self._fleet.refresh, now))
         return self._decide(caller, priority, now)
 
