@@ -1,5 +1,7 @@
 """A small, seeded run of the overload benchmark."""
 
+import statistics
+
 import pytest
 
 from benchmarks.overload import TIMEOUT_SECONDS, Scenario, simulate
@@ -25,6 +27,13 @@ def test_cache_hits_hide_no_overload(cache_hits):
     score = simulate(Scenario(3, cache_hits=cache_hits, **SMALL)).score()
     assert score.goodput >= 0.9
     assert score.p95 <= 1.2
+
+
+def test_a_deep_overload_with_cache_hits_meets_the_first_minutes_goal_on_average():
+    surges = [
+        Scenario(10, cache_hits=0.5, **SMALL | {"seed": seed, "seconds": 65}) for seed in range(8)
+    ]
+    assert statistics.mean(simulate(surge).score(5, 65).goodput for surge in surges) >= 0.85
 
 
 def test_a_deep_overload_is_met_within_ten_seconds():

@@ -84,6 +84,25 @@ def test_quick_calls_hide_no_queue_and_a_slow_tail_is_none(make, clock, latencie
     assert (most > 0) == sheds
 
 
+def test_a_surge_of_cache_hits_hides_no_growing_queue(make, serve, clock):
+    shedder = make()
+    serve(shedder, 0.1, 5)
+    for latency in ([0.8] + [0.002] * 4) * 20:
+        clock.elapsed += 0.03
+        shedder.record(latency)
+    assert shares(shedder)[0] > 0
+
+
+@pytest.mark.parametrize("tail", [0.55, 0.8, 5])
+def test_a_slow_tail_does_not_keep_up_shedding_after_an_overload(make, serve, clock, tail):
+    shedder = make()
+    serve(shedder, 3, 5)
+    for latency in ([tail] + [0.002] * 4) * 360:
+        clock.elapsed += 0.05
+        shedder.record(latency)
+    assert sum(shares(shedder)) == 0
+
+
 def test_a_lifted_forced_share_is_handed_over_and_then_ends(make, serve, memory, clock):
     shedder = make()
     force(memory, clock, 0.9)

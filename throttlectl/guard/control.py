@@ -18,21 +18,21 @@ WINDOW_EXPIRES_SECONDS = 60.0
 
 # These were tuned on the overload simulation; run it after changing any of them.
 LAG_SECONDS = 3.5  # A new level takes this long to show in the latency...
-LAG_PER_LATENCY = 0.65  # ...and this part of the latency on top, as it must pass through the queue.
+LAG_PER_LATENCY = 0.3  # ...and this part of the latency on top, as it must pass through the queue.
 LEARN_SECONDS = 0.75  # The estimate of capacity follows a change within about this time.
-DRAIN_SECONDS = 7.5  # The queue is given this long to come back to the aim.
+DRAIN_SECONDS = 10.0  # The queue is given this long to come back to the aim.
 MAX_STEP_SECONDS = 3.0
 MAX_CUT, MAX_RISE = 1.5, 1.0
 # Work on a call that times out is wasted, so a further cut loses nothing until timeouts end.
 TIMEOUT_CUT = 0.8
 
 # Growth nears 1 as the overload deepens, where a small error would be a large one in the share.
-MAX_GROWTH, MAX_SHRINKING = 0.6, 1.25
+MAX_GROWTH, MAX_SHRINKING = 0.65, 1.25
 # A queue counts as full above this multiple of the tier, and as empty below this one of the aim.
 FULL, EMPTY = 1.85, 0.47
 # A queue counts as moving when it gains or loses this many seconds of delay each second.
 MOVING = 0.04
-CUT_PUSH, RISE_PUSH, RISE_AFTER_SECONDS = 0.04, 0.013, 1.5
+CUT_PUSH, RISE_PUSH, RISE_AFTER_SECONDS = 0.04, 0.025, 1.5
 
 # Once latency has reached a tier, the aim drops well below the tier, so that noise does not carry
 # latency far past it. The aim then drifts back up, so shedding lasts only while the dependency
@@ -43,6 +43,13 @@ QUICK_DRIFT_SECONDS, QUICK_DRIFT_AFTER_SECONDS = 20.0, 20.0
 
 # The lagged level never quite comes down to a whole number, so this much above one is ignored.
 LATELY_SHED = 0.02
+
+# A cache hit is this many times quicker than the last latency, and than the first tier.
+HIT_UNDER_LATENCY, HIT_UNDER_TIER = 10, 20
+# A level has taken full effect once its lagged copy is this near.
+LEVEL_REACHED = 0.1
+# A queue that empties this soon after latency was at its tier was emptied by the cut.
+AFTER_CUT_SECONDS = 10.0
 
 MIX_MEMORY = 0.98
 MIX_FLOOR = 0.01
@@ -80,13 +87,29 @@ def advance(state: ShedState, report: LatencyReport, tiers_ms: Tiers, now: float
     )
     if state.window_samples < WINDOW_SAMPLES or abs(now - state.updated_at) < WINDOW_SECONDS:
         return state
-    latency = window_latency_ms(state.calls, state.window_samples)
+    latency = window_latency_ms(state.calls, state.window_samples, _hit_ms(state, tiers_ms, now))
     if latency is None:
         return state
     state = _close_window(state, latency, tiers_ms, now)
     if report.forced_share:
         return _follow_forced_share(state, report.forced_share, now)
     return state
+
+
+def _hit_ms(state: ShedState, tiers_ms: Tiers, now: float) -> float:
+    """The time under which a call is taken for a cache hit; 0 if none is.
+
+    In a surge the hits multiply and the queue's replies cannot, so those look like a slow tail.
+    They are known by the latency that the dependency had a moment ago.
+    """
+    if state.latency_ms is None or not state.is_fresh(now):
+        return 0
+    at_ceiling = state.level >= 1 and state.level == int(state.level)
+    in_effect = state.level - state.lagged_level < LEVEL_REACHED
+    if at_ceiling and in_effect and state.latency_ms >= tiers_ms[0]:
+        # All that may be shed has been, and it did not help, so this may be a slow tail after all.
+        return 0
+    return min(state.latency_ms / HIT_UNDER_LATENCY, tiers_ms[0] / HIT_UNDER_TIER)
 
 
 def _follow_forced_share(state: ShedState, share: float, now: float) -> ShedState:
@@ -140,11 +163,15 @@ def _close_window(state: ShedState, latency: float, tiers_ms: Tiers, now: float)
     # The base is the share that would hold the queue where it is.
     holding = lagged + math.log(1 - growth)
     base = scale.log_admitted(state.base_level)
+    learnt = _approach(base, holding, step / LEARN_SECONDS)
     if latency >= tiers_ms[-1]:
         # Timeouts cap the latency, so a queue that looks steady may still be far overloaded.
-        base = min(base, _approach(base, holding, step / LEARN_SECONDS))
+        base = min(base, learnt)
+    elif latency <= EMPTY * aim and now - state.tier_reached_at < AFTER_CUT_SECONDS:
+        # An empty queue looks steady too, however far below capacity the cut has gone.
+        base = max(base, learnt)
     else:
-        base = _approach(base, holding, step / LEARN_SECONDS)
+        base = learnt
     # Shedding spreads to a priority only when latency is at its tier.
     ceiling = max(sum(latency >= threshold for threshold in tiers_ms), being_shed)
     return replace(

@@ -5,7 +5,7 @@ Lambda freezes an environment between requests, so every call happens inside one
 One item takes 3,000 reads and 1,000 writes a second. With 10,000 busy environments:
 
 - Reads: one per environment every 5 s on average, so 2,000 a second. One that meets an
-  overload before its cached state shows any reads early, which lasts until the state does.
+  overload that its cached state does not answer reads early, which lasts until the state does.
 - Writes: the fleet has one reporting slot every 0.1 s. An environment that finds it taken waits
   longer before it tries again, up to 30 s on average, so there are about 350 a second.
 """
@@ -24,6 +24,7 @@ MAX_WAIT_SECONDS = 30.0
 WAIT_FACTOR = 4
 
 _REPORT_TAKES_SECONDS = 1.0
+_IDLE_SLOTS = 3
 _MAX_CLOCK_SKEW_SECONDS = 5
 _SLOT_IS_FREE = (
     "attribute_not_exists(#sampledAt) OR #sampledAt <= :slotAgo OR #sampledAt > :farAhead"
@@ -71,6 +72,9 @@ class Fleet:
             # Others are reporting already, and a surge of newcomers must not all write at once.
             self._wait = MAX_WAIT_SECONDS
             self._report_due = now + self._random.uniform(0, MAX_WAIT_SECONDS)
+        elif now - self.state.sampled_at > _IDLE_SLOTS * SLOT_SECONDS:
+            # The fleet backed off in a surge, and now has too few calls to fill the slots.
+            self._wait, self._report_due = MIN_WAIT_SECONDS, now
 
     def read_soon(self) -> None:
         """A call has contradicted the cached state, so the fleet has probably moved on."""

@@ -21,19 +21,36 @@ _FEWEST_TELLING_CALLS = 3
 _QUICK_RUN = 10
 
 
-def window_latency_ms(remembered: Sequence[Call], in_window: int) -> float | None:
-    """The median of the last `in_window` calls, quick ones aside. None if they are too few."""
+def window_latency_ms(
+    remembered: Sequence[Call], in_window: int, hit_ms: float = 0
+) -> float | None:
+    """The median of the last `in_window` calls, quick ones aside. None if they are too few.
+
+    Calls under `hit_ms` are left out however many they are, unless there is no other.
+    """
     if len(remembered) < _FEWEST_SLOW_CALLS:
         return None
+    misses = [call for call in remembered if call.ms >= hit_ms]
+    if 0 < len(misses) < len(remembered):
+        misses_in_window = sum(call.ms >= hit_ms for call in remembered[-in_window:])
+        if misses_in_window < _FEWEST_TELLING_CALLS:
+            return None
+        if len(misses) < _FEWEST_SLOW_CALLS:
+            return _median([call.ms for call in misses[-misses_in_window:]])
+        return window_latency_ms(misses, misses_in_window)
     quick_ms = _slow_ms(remembered) / _QUICKER
     window = [call.ms for call in remembered[-in_window:]]
     telling = [ms for ms in window if ms >= quick_ms]
     if len(telling) >= _FEWEST_TELLING_CALLS:
-        return sorted(telling)[(len(telling) - 1) // 2]
+        return _median(telling)
     if len(window) >= _QUICK_RUN and max(window[-_QUICK_RUN:]) < quick_ms:
         # So many quick calls in a row mean that the queue has gone.
         return window_latency_ms(remembered[-_QUICK_RUN:], _QUICK_RUN)
     return None
+
+
+def _median(latencies: list[int]) -> int:
+    return sorted(latencies)[(len(latencies) - 1) // 2]
 
 
 def _slow_ms(calls: Sequence[Call]) -> int:

@@ -137,7 +137,10 @@ class Shedder:
             raise ValueError(f"seconds must be a finite number, 0 or more; got {seconds!r}")
         now, tiers_ms = self._clock(), self._tiers_ms
         latency_ms = max(seconds * 1000, 2 * tiers_ms[-1]) if timed_out else seconds * 1000
-        if (self._fleet.state.latency_ms or 0) < tiers_ms[-1] <= latency_ms:
+        state = self._fleet.state
+        is_news = (state.latency_ms or 0) < tiers_ms[-1] <= latency_ms
+        more_can_be_shed = state.level < len(shed.SHEDDABLE)
+        if is_news or (timed_out and more_can_be_shed):
             self._fleet.read_soon()
         with self._lock:
             # An environment's first call opens connections, so it proves speed but not slowness.
