@@ -32,7 +32,7 @@ MAX_GROWTH, MAX_SHRINKING = 0.65, 1.25
 FULL, EMPTY = 1.85, 0.47
 # A queue counts as moving when it gains or loses this many seconds of delay each second.
 MOVING = 0.04
-CUT_PUSH, RISE_PUSH, RISE_AFTER_SECONDS = 0.04, 0.025, 1.5
+CUT_PUSH, RISE_PUSH, RISE_AFTER_SECONDS = 0.04, 0.013, 1.5
 
 # Once latency has reached a tier, the aim drops well below the tier, so that noise does not carry
 # latency far past it. The aim then drifts back up, so shedding lasts only while the dependency
