@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from benchmarks.harness import ROOT, THROTTLECTL, Bench, Result, bench, medians, ratio
+from benchmarks.harness import ROOT, THROTTLECTL, Bench, Result, bench, medians, memory, ratio
 from throttlectl.account.readings import CLAIMED, CONCURRENCY, DROPPED, THROTTLES
 from throttlectl.aws.metrics import DOLLARS_PER_METRIC
 from throttlectl.sandbox.api_builder import rest_api
+from throttlectl.sandbox.services.metrics import Sample
 from throttlectl.watch.watcher import DEFAULT_INTERVAL, DEFAULT_ROWS
 
 FUNCTIONS, TRIGGERS, APIS = 1000, 200, 30
@@ -22,7 +23,8 @@ _A_MINUTE = 60 // DEFAULT_INTERVAL
 
 
 def run() -> list[Result]:
-    return [*first_frames(), hourly_cost(full_pool=False), hourly_cost(full_pool=True), growth()]
+    costs = [hourly_cost(full_pool=False), hourly_cost(full_pool=True)]
+    return [*first_frames(), *tenfold(), *costs, growth()]
 
 
 def first_frames() -> list[Result]:
@@ -59,6 +61,24 @@ def first_frames() -> list[Result]:
         goal, is_met = f"at most ${MOST_DOLLARS_A_LOOK}", dollars <= MOST_DOLLARS_A_LOOK
         results.append(Result(f"the bill for {job}", f"${dollars:.3f}", "", goal, is_met))
     return results
+
+
+def tenfold() -> list[Result]:
+    """`status` on ten times the functions, triggers and APIs, all of them throttling."""
+    timings = []
+    for scale in (1, 10):
+        with bench() as rig:
+            names = _build(rig, scale)
+            _publish(rig, names, troubled=names, full_pool=True, minutes=6)
+            _publish_queues(rig, behind=BEHIND_IN_AN_INCIDENT, minutes=6)
+            runs = [rig.throttlectl("status") for _ in range(2)]
+            timings.append(runs[-1])  # The first run warms the sandbox up.
+    small, large = timings
+    job = "status on ten times the account"
+    return [
+        ratio(job, large.seconds, "the usual one", small.seconds, 10),
+        memory(job, large.megabytes, under=round(10 * small.megabytes)),
+    ]
 
 
 def _dollars_for(rig: Bench, job: Callable[[], float]) -> float:
@@ -142,20 +162,20 @@ def _stepped_tail(rig: Bench, rows: int) -> Iterator[Callable[[], dict[str, floa
         yield refresh
 
 
-def _build(rig: Bench) -> list[str]:
+def _build(rig: Bench, scale: int = 1) -> list[str]:
     """The functions, each with a day of ordinary calls a week ago, and their queues and APIs."""
     build = rig.sandbox.build
-    names = build.functions(FUNCTIONS, prefix="shop-prod-")
+    names = build.functions(scale * FUNCTIONS, prefix="shop-prod-")
     for name in names:
         a_day = [144_000]
         dimensions = {"FunctionName": name}
         build.metric("AWS/Lambda", "Invocations", dimensions, a_day, ending_minutes_ago=7 * 1440)
-    for at in range(TRIGGERS):
+    for at in range(scale * TRIGGERS):
         waiting = 5000 if at < BEHIND_IN_AN_INCIDENT else 0
         build.trigger(names[at], build.queue(f"queue-{at}", backlog=waiting))
-    for at in range(APIS):
+    for at in range(scale * APIS):
         rest_api(rig.sandbox, f"api-{at}")
-        for metric, value in (("Count", 6000), ("4XXError", 60), ("5XXError", 0)):
+        for metric, value in (("Count", Sample.of(1, 6000)), ("4XXError", 60), ("5XXError", 0)):
             dimensions = {"ApiName": f"api-{at}", "Stage": "prod"}
             build.metric("AWS/ApiGateway", metric, dimensions, [value] * 30)
     return names
