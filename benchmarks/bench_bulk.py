@@ -1,5 +1,6 @@
 """A kill of 300 functions out of 10,000, `status` while they are open, and their restore."""
 
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -74,6 +75,8 @@ def note_the_first_stop(b: Bench, reached: threading.Event | None = None) -> lis
 
 def first_stop_after_the_answer(b: Bench) -> float:
     """Interrupts the kill as soon as that is known, and restores what it had stopped."""
+    # Started in the background, this process ignores Ctrl-C, and the kill would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     reached = threading.Event()
     stopped = note_the_first_stop(b, reached)
     terminal = pexpect.spawn(THROTTLECTL, ["kill", *GROUP], env=dict(b.environment), timeout=60)
