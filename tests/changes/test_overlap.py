@@ -179,7 +179,8 @@ def test_a_deploy_during_a_long_kill_and_restore_keeps_its_values(
 def test_with_yes_an_old_read_is_not_written_over(cli, sandbox, build, deploy, state, monkeypatch):
     monkeypatch.setattr(freshness, "FRESH_SECONDS", 0)
     build.function("f", 20)
-    sandbox.faults.after_call = lambda call: call.operation == "GetMetricData" and deploy("f", 9)
+    # The brake's check asks for this metric, once the reservation has been read.
+    sandbox.faults.after_call = lambda call: "AsyncEventAge" in str(call.params) and deploy("f", 9)
     assert "changed it to 9" in cli("concurrency set f 5 --yes", exits=3).err
     assert state() == {"f": 9}
 

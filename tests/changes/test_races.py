@@ -135,7 +135,7 @@ def test_a_kill_in_the_middle_of_history_does_not_pass_for_a_deploy(
     assert [change["state"] for change in cli("history -o json").json] == ["open", "open"]
     cli("restore f --yes")
     teammate("history")
-    assert len(shared_records(sandbox)) == 1
+    assert len({name.split("/")[2] for name in shared_records(sandbox)}) == 1
 
 
 def test_a_change_that_cannot_be_read_does_not_pass_for_a_deploy(

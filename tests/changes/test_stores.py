@@ -5,6 +5,7 @@ import json
 import resource
 import sqlite3
 import stat
+import time
 import zlib
 from contextlib import closing
 
@@ -193,7 +194,14 @@ def test_an_undo_of_only_the_readable_parts_is_incomplete(cli, teammate, sandbox
     build.function("plain", 5, tags={"team": "x"})
     build.function("thumbs", 7, tags={"team": "x"})
     build.caller("thumbs", "s3.amazonaws.com")
-    id_ = cli("kill plain thumbs -o json", answers=["y", "y"]).json["id"]
+
+    def once_the_first_is_shared():
+        """The second function then gets a record of its own."""
+        while not any("applied" in str(unpack(v)) for v in shared_records(sandbox).values()):
+            time.sleep(0.05)
+        return "y"
+
+    id_ = cli("kill plain thumbs -o json", answers=["y", once_the_first_is_shared]).json["id"]
     spoil_records(sandbox, holding="thumbs")
     assert "newer" in teammate(f"undo {id_} --dry-run", exits=1).out
     assert "newer" in teammate(f"undo {id_} --yes", exits=5).err
