@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.changes.test_stores import only_record
 from tests.driver import shared_records
 from tests.tenants.tables import SPAN, WINDOW, Table, window_start
 from throttlectl.common.text import iso
@@ -242,7 +243,7 @@ def test_a_configured_bucket_is_steered_before_its_first_request(cli, bucket, co
 
 def forge(sandbox, change):
     """Edit the one shared record's step."""
-    ((name, value),) = shared_records(sandbox).items()
+    name, value = only_record(sandbox)
     record = json.loads(zlib.decompress(base64.b64decode(value[2:])))
     change(record["steps"][0])
     packed = base64.b64encode(zlib.compress(json.dumps(record).encode())).decode()
